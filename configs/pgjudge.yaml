@@ -1,0 +1,82 @@
+# Every setting of pgjudge, with its default. Only `upstream` is needed.
+# Flags outrank PGJUDGE_* variables, which outrank this file: docs/configuration.md.
+
+# The server. These credentials only read catalogs, and need no privilege but CONNECT.
+upstream: postgres://pgjudge@127.0.0.1:5432/postgres
+listen: 127.0.0.1:6432
+mode: block # block refuses writes, approve holds them for a person, observe only logs them
+log_level: info # debug, info, warn or error
+drain_timeout: 25s # how long open transactions may go on after SIGTERM
+
+# Any OpenAI-compatible endpoint. The key comes from PGJUDGE_LLM_API_KEY, or else OPENAI_API_KEY.
+llm:
+  url: "" # such as http://127.0.0.1:11434/v1
+  model: ""
+  api_version: "" # for Azure OpenAI: 2024-08-01-preview or later
+  timeout: 1m # for one call, with its retries
+  retries: 2
+  concurrency: 4
+  calls_per_minute: 120 # 0 sets no budget
+  context_tokens: 4096 # raise it to the model's own, and larger schemas are sent whole
+
+# docs/judge.md
+judge_model: unproven # what the model may judge: off, unproven or all
+judge:
+  # reads: ["public.score(text, integer)"] # functions to take for reads, unanalysed
+  # writes: [billing.refresh_rates]
+  session_is_write: false # refuse SET, BEGIN and the like too
+  cache_size: 64MiB
+
+# docs/questions.md
+knowledge: "" # a file like configs/knowledge.yaml
+questions:
+  question_mark: true # a lone comment that ends with ? is a question
+  send_values: true # false keeps every value of a row from the model
+  default_limit: 10 # rows of a listing in psql and pgcli; 0 sets no limit
+  state: "" # the folder for notes and ask()'s SQL; by default under ~/.local/state
+  understand: true # these four turn stages off, to measure them with `pgjudge eval`
+  examples: true
+  glossary: true
+  repairs: 2
+
+# docs/audit.md
+audit: "" # a file for one JSON record per statement
+audit_literals: false # true keeps literals, bound values and questions in it
+
+# docs/approvals.md
+http: "" # the address of the console, API, metrics and health checks
+http_token_file: ""
+store: "" # the URL of a database that replicas share
+approvals:
+  expiry: 5m
+  max_pending: 10 # per user
+  webhook: ""
+  console_url: "" # where people reach the console, if not at `http`
+  # rules:
+  #   - {name: scratch, action: allow, kinds: [insert], tables: [scratch.*]}
+  #   - {name: never drop, action: refuse, kinds: [drop]}
+
+# docs/security.md
+tls:
+  cert: "" # PEM files; needed to listen off loopback
+  key: ""
+  require: false # true requires TLS on loopback too
+unsafe:
+  allow_plaintext: false # off loopback, admit clients without TLS
+  allow_trust: false # off loopback, admit clients that the server asks for no password
+
+# Limits for every user; 0 sets none. A user's own limits outrank them: configs/agent.yaml.
+limits:
+  statement_time: 0s
+  idle_in_transaction: 0s
+  result_rows: 0
+  result_size: 0
+  connections: 0
+  # pin: {app.tenant_id: "42"}
+  forbid_set_role: false
+
+# These protect the process, and are set above real use.
+hard_limits:
+  statement_size: 64MiB
+  startup_time: 1m
+  prepared_statements: 10000 # per connection

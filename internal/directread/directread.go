@@ -1,0 +1,109 @@
+// Package directread is a peek.Reader on a connection of its own, for work that
+// has no client: evaluation, and checking the knowledge file's examples. As in
+// the proxy, every statement is judged and the connection is read-only.
+package directread
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/pgjudge/pgjudge/internal/peek"
+	"github.com/pgjudge/pgjudge/judge"
+)
+
+// Conn is one connection. It is for one goroutine at a time.
+type Conn struct {
+	User, Database string
+
+	server  *pgconn.PgConn
+	judge   *judge.Conn
+	timeout time.Duration // the server's statement_timeout
+}
+
+// Open connects to url, or to another database on its server if one is named.
+func Open(ctx context.Context, j *judge.Judge, url, database string) (*Conn, error) {
+	config, err := pgconn.ParseConfig(url)
+	if err != nil {
+		return nil, err
+	}
+	config.Database = cmp.Or(database, config.Database, config.User)
+	config.RuntimeParams["default_transaction_read_only"] = "on"
+	config.RuntimeParams["standard_conforming_strings"] = "on"
+	config.RuntimeParams["client_encoding"] = "UTF8"
+	server, err := pgconn.ConnectConfig(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	c := &Conn{User: config.User, Database: config.Database, server: server}
+	c.judge = j.Connect(c.Database, c.User, session{server})
+	return c, nil
+}
+
+// Close ends the connection.
+func (c *Conn) Close() {
+	c.judge.Close()
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	_ = c.server.Close(ctx) // Nothing was written, so nothing can be lost.
+}
+
+// Read implements peek.Reader.
+func (c *Conn) Read(ctx context.Context, query peek.Query) (*peek.Result, error) {
+	statement := judge.Statement{SQL: query.SQL, Bound: true}
+	var values [][]byte
+	var formats []int16
+	for _, param := range query.Params {
+		statement.ParamTypes = append(statement.ParamTypes, param.Type)
+		statement.Params = append(statement.Params, judge.Param{Value: param.Value, Binary: param.Binary})
+		values, formats = append(values, param.Value), append(formats, map[bool]int16{true: 1}[param.Binary])
+	}
+	if verdict := c.judge.Judge(ctx, statement); verdict.Kind != judge.Read {
+		return nil, &peek.Refusal{Code: cmp.Or(verdict.Code, "25006"), Reason: cmp.Or(verdict.Reason, "it is not a read")}
+	}
+	if timeout := cmp.Or(query.Timeout, peek.DefaultTimeout); timeout != c.timeout {
+		if err := c.server.Exec(ctx, "SET statement_timeout = "+strconv.FormatInt(max(1, timeout.Milliseconds()), 10)).Close(); err != nil {
+			return nil, err
+		}
+		c.timeout = timeout
+	}
+	return collect(c.server.ExecParams(ctx, query.SQL, values, statement.ParamTypes, formats, nil), query.MaxRows)
+}
+
+func collect(rows *pgconn.ResultReader, maxRows int) (*peek.Result, error) {
+	result := &peek.Result{}
+	for _, field := range rows.FieldDescriptions() {
+		result.Columns = append(result.Columns, peek.Column{Name: field.Name, Type: field.DataTypeOID})
+	}
+	for (maxRows == 0 || len(result.Rows) < maxRows) && rows.NextRow() {
+		row := make([]*string, len(result.Columns))
+		for i, value := range rows.Values() {
+			if value != nil {
+				row[i] = new(string(value))
+			}
+		}
+		result.Rows = append(result.Rows, row)
+	}
+	if _, err := rows.Close(); err != nil {
+		return nil, err
+	}
+	return result, nil
+}
+
+// session answers the judge's questions about the connection.
+type session struct{ server *pgconn.PgConn }
+
+func (s session) Show(ctx context.Context, setting string) (string, error) {
+	result := s.server.ExecParams(ctx, "SELECT pg_catalog.current_setting($1)", [][]byte{[]byte(setting)}, nil, nil, nil).Read()
+	if result.Err != nil {
+		return "", fmt.Errorf("reading %s: %w", setting, result.Err)
+	}
+	return string(result.Rows[0][0]), nil
+}
+
+// Prepared finds nothing, since a Conn prepares nothing.
+func (session) Prepared(context.Context, string) (*judge.Statement, error) { return nil, nil }

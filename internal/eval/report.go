@@ -1,0 +1,48 @@
+package eval
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"text/tabwriter"
+)
+
+// Report lists each miss with its SQL, then accuracy and cost by category.
+func Report(results []Result) string {
+	var out strings.Builder
+	byCategory := map[string][]Result{}
+	for _, r := range results {
+		byCategory[r.Category] = append(byCategory[r.Category], r)
+		if r.Outcome == Right {
+			continue
+		}
+		fmt.Fprintf(&out, "%s %s: %s\n", r.ID, r.Outcome, r.Question)
+		for line := range strings.Lines(strings.TrimSpace(r.SQL + "\n" + r.Error)) {
+			fmt.Fprintf(&out, "    %s\n", strings.TrimRight(line, "\n"))
+		}
+		out.WriteString("\n")
+	}
+	rows := []string{"category\tquestions\tright\taccuracy\twrong\tdeclined\tfailed\tcalls\ttokens in\ttokens out\tseconds\n"}
+	for _, category := range slices.Sorted(maps.Keys(byCategory)) {
+		rows = append(rows, row(category, byCategory[category]))
+	}
+	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
+	// A strings.Builder cannot fail.
+	_, _ = table.Write([]byte(strings.Join(rows, "") + row("all", results)))
+	_ = table.Flush()
+	return out.String() + "Calls, tokens and seconds are means per question.\n"
+}
+
+func row(name string, results []Result) string {
+	count := map[Outcome]int{}
+	var calls, in, out, seconds float64
+	n := float64(max(len(results), 1))
+	for _, r := range results {
+		count[r.Outcome]++
+		calls, seconds = calls+float64(r.Calls), seconds+r.Seconds
+		in, out = in+float64(r.PromptTokens), out+float64(r.CompletionTokens)
+	}
+	return fmt.Sprintf("%s\t%d\t%d\t%.1f%%\t%d\t%d\t%d\t%.1f\t%.0f\t%.0f\t%.1f\n", name, len(results), count[Right],
+		100*float64(count[Right])/n, count[Wrong], count[Declined], count[Failed], calls/n, in/n, out/n, seconds/n)
+}

@@ -1,0 +1,8 @@
+// Package llm is the one client of an OpenAI-compatible chat endpoint, shared by
+// the judge and the question pipeline.
+//
+// It adds what the endpoints and their library leave out: a time-out, bounded
+// retries, limits on concurrent calls and on calls per minute, a temperature of
+// 0 that is really sent, and an error for every reply that is cut off or empty.
+// No error holds the API key.
+package llm

@@ -1,0 +1,134 @@
+package judge_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/pgjudge/pgjudge/judge"
+)
+
+const effectsSchema = `
+	CREATE SCHEMA scratch;
+	CREATE SEQUENCE tickets;
+	CREATE TABLE log (line text);
+	CREATE TABLE scratch.plain (id serial PRIMARY KEY, n int CHECK (n > 0));
+	CREATE TABLE numbered (n bigint DEFAULT nextval('tickets'));
+	CREATE TABLE parents (id int PRIMARY KEY);
+	CREATE TABLE kids (id int PRIMARY KEY, parent int CONSTRAINT up REFERENCES parents ON DELETE CASCADE ON UPDATE SET NULL);
+	CREATE FUNCTION logs() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN INSERT INTO public.log VALUES (TG_OP); RETURN OLD; END';
+	CREATE TRIGGER gone AFTER DELETE ON kids FOR EACH ROW EXECUTE FUNCTION logs();
+	CREATE TABLE ruled (n int);
+	CREATE RULE tell AS ON INSERT TO ruled DO ALSO (DELETE FROM log; NOTIFY ruled);
+	CREATE VIEW simple AS SELECT * FROM scratch.plain WHERE id IN (SELECT id FROM parents);
+	CREATE VIEW diverted AS TABLE parents;
+	CREATE TRIGGER divert INSTEAD OF INSERT ON diverted FOR EACH ROW EXECUTE FUNCTION logs();
+	CREATE TABLE events (n int) PARTITION BY LIST (n);
+	CREATE TABLE events_1 PARTITION OF events FOR VALUES IN (1);
+	CREATE TABLE events_2 PARTITION OF events FOR VALUES IN (2) PARTITION BY LIST (n);
+	CREATE TABLE scratch.deep PARTITION OF events_2 DEFAULT;
+	CREATE TABLE mother (); CREATE TABLE father (); CREATE TABLE heir () INHERITS (mother, father);
+	CREATE TRIGGER added AFTER INSERT ON events_1 FOR EACH ROW EXECUTE FUNCTION logs();
+	CREATE FUNCTION purge() RETURNS int BEGIN ATOMIC DELETE FROM log; SELECT 1; END;
+	CREATE MATERIALIZED VIEW stored AS SELECT purge();
+	CREATE DOMAIN noisy AS int DEFAULT purge();
+	CREATE TABLE typed (n noisy);
+	CREATE FUNCTION dynamic(t text) RETURNS void LANGUAGE plpgsql AS $$BEGIN EXECUTE format('DELETE FROM %I', t); END$$;
+	CREATE EXTENSION dblink`
+
+func describe(effects []judge.Effect, coverage judge.Coverage) string {
+	var parts []string
+	for _, e := range effects {
+		part := strings.TrimSpace(e.Action + " " + strings.Trim(e.Schema+"."+e.Table, "."))
+		if e.Via != "" {
+			part += " via " + e.Via
+		}
+		parts = append(parts, part)
+	}
+	if slices.Sort(parts); coverage != judge.Complete {
+		parts = append(parts, map[judge.Coverage]string{judge.Opaque: "...", judge.Unseen: "unseen"}[coverage])
+	}
+	return strings.Join(parts, "; ")
+}
+
+func TestEffects(t *testing.T) {
+	db := database(t, effectsSchema)
+	c := open(t, db, judge.Options{})
+	c.prepared["p"] = &judge.Statement{SQL: "UPDATE log SET line = ''"}
+	check := func(sql, want string) {
+		t.Helper()
+		if got := describe(c.Effects(t.Context(), judge.Statement{SQL: sql})); got != want {
+			t.Errorf("%s\ngot  %s\nwant %s", sql, got, want)
+		}
+	}
+	for sql, want := range map[string]string{
+		"TABLE log":                                        "",
+		"EXPLAIN DELETE FROM parents":                      "",
+		"INSERT INTO scratch.plain (n) VALUES (1)":         "insert scratch.plain",
+		"INSERT INTO kids VALUES (1, 1)":                   "insert public.kids",
+		"COPY log FROM STDIN":                              "insert public.log",
+		"EXECUTE p":                                        "update public.log",
+		"DO 'BEGIN TRUNCATE log; END'":                     "truncate public.log",
+		"INSERT INTO numbered DEFAULT VALUES":              "insert public.numbered; sequence public.tickets via default n on numbered",
+		"INSERT INTO typed DEFAULT VALUES":                 "delete public.log via default of domain noisy on typed; insert public.typed",
+		"DELETE FROM parents":                              "delete public.kids via foreign key up on kids; delete public.parents; insert public.log via trigger gone on kids",
+		"UPDATE parents SET id = 2":                        "update public.kids via foreign key up on kids; update public.parents",
+		"TRUNCATE parents CASCADE":                         "truncate public.kids via foreign key up on kids; truncate public.parents",
+		"INSERT INTO ruled VALUES (1)":                     "delete public.log via rule tell on ruled; insert public.ruled; notify via rule tell on ruled",
+		"DELETE FROM simple":                               "delete public.simple; delete scratch.plain via view simple",
+		"INSERT INTO diverted VALUES (1)":                  "insert public.diverted; insert public.log via trigger divert on diverted",
+		"UPDATE events SET n = 1":                          "insert public.log via trigger added on events_1; update public.events; update public.events_1 via parent table events; update public.events_2 via parent table events; update scratch.deep via parent table events_2",
+		"REFRESH MATERIALIZED VIEW stored":                 "delete public.log via purge(); update public.stored",
+		"SELECT setval('tickets', 1), lo_create(0)":        "other; other public.tickets",
+		"INSERT INTO log SELECT id FROM parents FOR SHARE": "insert public.log; lock public.parents",
+		"SELECT * FROM log FOR UPDATE":                     "lock public.log",
+		"SELECT nextval('tickets'), pg_advisory_lock(1), pg_notify('a', 'b')":                                    "lock; notify; sequence public.tickets",
+		"WITH gone AS (DELETE FROM log RETURNING 1) INSERT INTO scratch.plain (n) TABLE gone":                    "delete public.log; insert scratch.plain",
+		"INSERT INTO scratch.plain VALUES (1) ON CONFLICT (id) DO UPDATE SET n = purge()":                        "delete public.log via purge(); insert scratch.plain; update scratch.plain",
+		"MERGE INTO log USING kids ON true WHEN MATCHED THEN DELETE WHEN NOT MATCHED THEN INSERT DEFAULT VALUES": "delete public.log; insert public.log",
+
+		"CREATE TABLE t (id serial, n int)":            "create public.t",
+		"CREATE TEMP TABLE t AS SELECT 1":              "create pg_temp.t",
+		"CREATE TABLE scratch.t () INHERITS (log)":     "alter public.log; create scratch.t",
+		"CREATE INDEX ON log (line)":                   "alter public.log",
+		"ALTER TABLE log DROP COLUMN line":             "alter public.log",
+		"ALTER TABLE log SET SCHEMA scratch":           "alter public.log; create scratch.log",
+		"GRANT SELECT ON log TO PUBLIC":                "other public.log",
+		"DROP TABLE log, scratch.plain":                "drop public.log; drop scratch.plain",
+		"DROP SCHEMA scratch":                          "drop scratch",
+		"CREATE FUNCTION f() RETURNS int RETURN 1":     "create",
+		"DROP TABLE log CASCADE":                       "drop public.log; ...",
+		"CREATE EXTENSION hstore":                      "create; ...",
+		"SELECT dynamic('log')":                        "...",
+		"SELECT dblink_exec('a', 'b')":                 "other; ...",
+		"SELECT nextval(line) FROM log":                "sequence; ...",
+		"DELETE FROM nowhere":                          "delete nowhere; unseen",
+		"ALTER TABLE log RENAME TO x; DELETE FROM log": "alter public.log; create public.x; delete public.log; unseen",
+		"SELECT FROM FROM":                             "...",
+
+		"DROP TABLE events_1":     "drop public.events via child table events_1; drop public.events_1",
+		"TRUNCATE scratch.deep":   "truncate public.events via child table events_2; truncate public.events_2 via child table scratch.deep; truncate scratch.deep",
+		"DELETE FROM mother":      "delete public.father via child table heir; delete public.heir via parent table mother; delete public.mother",
+		"DELETE FROM ONLY mother": "delete public.mother",
+
+		"ALTER TABLE log RENAME TO x":                                   "alter public.log; create public.x",
+		"ALTER TABLE log RENAME line TO x":                              "alter public.log",
+		"ALTER SEQUENCE tickets SET SCHEMA scratch":                     "alter public.tickets; create scratch.tickets",
+		"CREATE TABLE scratch.t (n int REFERENCES parents)":             "alter public.parents; create scratch.t",
+		"CREATE TABLE t (id int PRIMARY KEY, up int REFERENCES t)":      "create public.t",
+		"ALTER TABLE scratch.plain ADD FOREIGN KEY (n) REFERENCES kids": "alter public.kids; alter scratch.plain",
+		"ALTER TABLE scratch.plain ADD kid int REFERENCES kids":         "alter public.kids; alter scratch.plain",
+
+		"DELETE FROM pg_temp.t":                  "delete pg_temp.t; unseen",
+		"SELECT dynamic('log') FROM pg_temp.t":   "...",
+		"CREATE TABLE t (); SELECT dynamic('t')": "create public.t; ...",
+	} {
+		check(sql, want)
+	}
+
+	db.Exec(t, "CREATE TRIGGER late AFTER INSERT ON scratch.plain EXECUTE FUNCTION logs()")
+	check("INSERT INTO scratch.plain DEFAULT VALUES", "insert public.log via trigger late on scratch.plain; insert scratch.plain")
+	db.Exec(t, `CREATE FUNCTION on_ddl() RETURNS event_trigger LANGUAGE plpgsql AS 'BEGIN END';
+		CREATE EVENT TRIGGER watch ON ddl_command_end EXECUTE FUNCTION on_ddl()`)
+	check("CREATE TABLE t ()", "create public.t; ...")
+}

@@ -1,0 +1,155 @@
+package builtin
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/pgjudge/pgjudge/internal/sqltext"
+)
+
+// decided holds the functions that an argument decides. Each entry picks the
+// overload by its number of arguments.
+var decided = map[name]func(argCount int) Function{
+	{"", "set_config"}: always(Function{
+		Rule: Rule{Write, "changes a setting that is not named by a constant"}, Deciding: []int{0, 1}, SetsSetting: true,
+	}),
+	{"", "lo_open"}: always(Function{
+		Rule: Rule{Write, "may open a large object for writing"}, Deciding: []int{1}, decide: readOnlyMode,
+	}),
+
+	{"", "query_to_xml"}:               always(runsSQL(0)),
+	{"", "query_to_xml_and_xmlschema"}: always(runsSQL(0)),
+	{"", "query_to_xmlschema"}:         always(runsSQL(0)),
+	{"", "ts_stat"}:                    always(runsSQL(0)),
+	{"", "ts_rewrite"}:                 tsRewrite,
+	{"", "table_to_xml"}:               always(readsRelation),
+	{"", "table_to_xml_and_xmlschema"}: always(readsRelation),
+	{"", "satisfies_hash_partition"}:   always(readsRelation), // it runs the code of the table's partition key
+	{"", "pg_input_is_valid"}:          always(checksType),
+	{"", "pg_input_error_info"}:        always(checksType),
+
+	{"dblink", "dblink_build_sql_insert"}: always(readsRelation),
+	{"dblink", "dblink_build_sql_update"}: always(readsRelation),
+	{"dblink", "dblink_build_sql_delete"}: always(readsRelation),
+	{"tablefunc", "crosstab"}:             crosstab,
+	{"tablefunc", "crosstab2"}:            crosstab,
+	{"tablefunc", "crosstab3"}:            crosstab,
+	{"tablefunc", "crosstab4"}:            crosstab,
+	{"tablefunc", "connectby"}:            connectby,
+	{"xml2", "xpath_table"}:               always(xpathTable),
+}
+
+func always(f Function) func(int) Function { return func(int) Function { return f } }
+
+var unknownSQL = Rule{Write, "runs SQL that is not given as a constant"}
+
+func runsSQL(argument int) Function {
+	return Function{Rule: unknownSQL, Deciding: []int{argument}, decide: func(values []string) ([]string, bool) {
+		return values, true
+	}}
+}
+
+func tsRewrite(argCount int) Function {
+	if argCount == 3 {
+		return Function{Rule: computes}
+	}
+	return runsSQL(1)
+}
+
+// crosstab's second argument is the query for its categories, or an ignored number.
+func crosstab(argCount int) Function {
+	if argCount == 1 {
+		return runsSQL(0)
+	}
+	return Function{Rule: unknownSQL, Deciding: []int{0, 1}, decide: func(values []string) ([]string, bool) {
+		if isInteger(values[1]) {
+			return values[:1], true
+		}
+		return values, true
+	}}
+}
+
+func isInteger(text string) bool {
+	_, err := strconv.Atoi(strings.TrimSpace(text))
+	return err == nil
+}
+
+// connectby pastes a table, two columns and perhaps an ordering into a query,
+// beside keys that it reads. Only plain names are sure to stay names there.
+func connectby(argCount int) Function {
+	deciding := []int{0, 1, 2}
+	if argCount > 5 {
+		deciding = append(deciding, 3, 5)
+	}
+	rule := Rule{Write, "builds SQL from arguments that are not plain constant names"}
+	return Function{Rule: rule, Deciding: deciding, decide: func(values []string) ([]string, bool) {
+		// The overloads that take an ordering have their depth sixth.
+		names := values[:3]
+		if argCount > 6 || argCount == 6 && isInteger(values[4]) {
+			names = values[:4]
+		}
+		for _, text := range names {
+			if !plainName.MatchString(text) {
+				return nil, false
+			}
+		}
+		return []string{fmt.Sprintf("SELECT %s FROM %s WHERE %s <> %s", strings.Join(names[1:], ", "), names[0], names[1], names[2])}, true
+	}}
+}
+
+var xpathTable = Function{Rule: unknownSQL, Deciding: []int{0, 1, 2, 4}, decide: func(values []string) ([]string, bool) {
+	return []string{fmt.Sprintf("SELECT %s, %s FROM %s WHERE %s", values[0], values[1], values[2], values[3])}, true
+}}
+
+const namePart = `(?:[\pL_][\pL\d_]*|"(?:[^"]|"")+")`
+
+var (
+	plainName = regexp.MustCompile(`^\s*` + namePart + `(?:\s*\.\s*` + namePart + `){0,2}\s*$`)
+	nameParts = regexp.MustCompile(namePart)
+)
+
+var readsRelation = Function{
+	Rule:     Rule{Write, "reads a table or view that is not named by a plain constant"},
+	Deciding: []int{0},
+	decide: func(values []string) ([]string, bool) {
+		if !plainName.MatchString(values[0]) {
+			return nil, false
+		}
+		// A regclass may be spelt like a keyword, which SQL would need quoted.
+		parts := nameParts.FindAllString(values[0], -1)
+		for i, part := range parts {
+			if part[0] != '"' {
+				parts[i] = sqltext.QuoteIdent(lowerASCII(part))
+			}
+		}
+		return []string{"SELECT * FROM " + strings.Join(parts, ".")}, true
+	},
+}
+
+// lowerASCII folds case as PostgreSQL does for names in UTF-8.
+func lowerASCII(text string) string {
+	return strings.Map(func(r rune) rune {
+		if 'A' <= r && r <= 'Z' {
+			return r + 'a' - 'A'
+		}
+		return r
+	}, text)
+}
+
+var checksType = Function{
+	Rule:     Rule{Write, "runs the checks of a type that is not named by a constant"},
+	Deciding: []int{1},
+	decide: func(values []string) ([]string, bool) {
+		return []string{"SELECT CAST('' AS " + values[0] + "\n)"}, true
+	},
+}
+
+// invWrite is INV_WRITE of libpq-fs.h.
+const invWrite = 0x20000
+
+func readOnlyMode(values []string) (sql []string, ok bool) {
+	mode, err := strconv.Atoi(strings.TrimSpace(values[0]))
+	return nil, err == nil && mode&invWrite == 0
+}

@@ -1,0 +1,166 @@
+package reach
+
+import (
+	"slices"
+
+	"github.com/pgjudge/pgjudge/judge/internal/catalog"
+	"github.com/pgjudge/pgjudge/judge/internal/facts"
+)
+
+// change follows one kind of write to a relation, and all that it sets off.
+func (w *walk) change(relation *catalog.Relation, change facts.Change, at *step, s scope) {
+	if !s.planned {
+		w.effect(change.Action, relation, at)
+		w.parents(change.Action, relation)
+	}
+	part := string(change.Action)
+	if change.Only {
+		part += " only"
+	}
+	if change.Cascade {
+		part += " cascade"
+	}
+	if !w.first(part, relation.OID, s) {
+		return
+	}
+	at = at.to("changes", relation.Noun(), &relation.Object)
+	w.later(func() {
+		hooks, err := w.Catalog.Hooks(w.ctx, relation)
+		if w.fail(err) {
+			return
+		}
+		replaced := w.hooks(relation, hooks, change.Action, at, s)
+		if change.Action != facts.Lock && change.Action != facts.Drop { // its indexes may be rebuilt
+			w.planned(relation, at, s)
+		}
+		w.references(relation, hooks, change, at, s)
+		w.children(relation, change, at, s)
+		if relation.Kind == catalog.View && !replaced && (isRowChange(change.Action) || change.Action == facts.Lock) {
+			w.bases(relation, change.Action, at, s)
+		}
+		if relation.Kind == catalog.Materialized && change.Action == facts.Update { // REFRESH, which runs as the owner
+			w.view(relation, at, scope{inside: true})
+		}
+		if isRowChange(change.Action) {
+			w.rows(relation, change.Action, at, s)
+		}
+		if change.Action == facts.Lock && relation.RowSecurity { // FOR UPDATE applies those of an update
+			w.policies(relation, true, at, s)
+		}
+	})
+}
+
+func isRowChange(action facts.Action) bool {
+	return action == facts.Insert || action == facts.Update || action == facts.Delete
+}
+
+// rows follows the code that sees each row that is written.
+func (w *walk) rows(relation *catalog.Relation, action facts.Action, at *step, s scope) {
+	if relation.RowSecurity {
+		w.policies(relation, true, at, s)
+	}
+	if action == facts.Delete {
+		w.columns(relation, facts.Touch, at, s)
+		return
+	}
+	w.columns(relation, facts.Make, at, s)
+	w.traits |= facts.Coerces
+	for _, oid := range relation.ColumnTypes {
+		if t := w.Catalog.Types.OID(oid); t != nil && t.Domain {
+			if code, err := t.Code(); !w.fail(err) {
+				w.expression(code.Default, nil, hookStep(at, "default of domain "+t.Name, relation), s)
+			}
+		}
+	}
+}
+
+func hookStep(at *step, name string, relation *catalog.Relation) *step {
+	return &step{from: at, verb: "has", noun: name + " on", object: &relation.Object, hook: true}
+}
+
+// hooks follows those for an action, and reports whether one replaces the write.
+func (w *walk) hooks(relation *catalog.Relation, hooks *catalog.Hooks, action facts.Action, at *step, s scope) (replaced bool) {
+	for _, hook := range hooks.Code {
+		if !slices.Contains(hook.Actions, action) {
+			continue
+		}
+		at := hookStep(at, hook.Kind+" "+hook.Name, relation)
+		replaced = replaced || hook.Instead
+		if hook.Kind == "rule" {
+			w.followQuery(hook.Facts, at, w.readAs(relation, s))
+			continue
+		}
+		w.expression(hook.Facts, hooks.Sequences, at, s)
+		if !s.planned {
+			w.implicit(hook.Function, at, s)
+		}
+	}
+	return replaced
+}
+
+// expression follows a default or a check. A serial column's own sequence is
+// part of the insert, as an identity column's is.
+func (w *walk) expression(code *facts.Facts, sequences []uint32, at *step, s scope) {
+	const nextvalOID = 1574
+	rest := *code
+	rest.Calls = slices.DeleteFunc(slices.Clone(code.Calls), func(call facts.Call) bool {
+		serial := call.OID == nextvalOID && len(call.Args) == 1 && slices.Contains(sequences, call.Args[0].Number)
+		return serial || s.planned && !w.mayFold(call.OID)
+	})
+	w.follow(&rest, at, s)
+}
+
+func (w *walk) references(relation *catalog.Relation, hooks *catalog.Hooks, change facts.Change, at *step, s scope) {
+	for _, reference := range hooks.References {
+		next := facts.Change{Action: reference.Follows[change.Action], Only: true}
+		if change.Cascade {
+			next = change
+		}
+		if table := w.Catalog.Relations.OID(reference.Table); table != nil && next.Action != "" && !s.planned {
+			// The key's own triggers run as the table's owner, and so do those that they set off.
+			w.change(table, next, hookStep(at, "foreign key "+reference.Name, table), scope{path: s.path, pathKnown: s.pathKnown, inside: true})
+		}
+	}
+	// The server that holds a foreign table has triggers of its own.
+	w.out.Incomplete = w.out.Incomplete || relation.Kind == catalog.Foreign
+}
+
+func (w *walk) children(parent *catalog.Relation, change facts.Change, at *step, s scope) {
+	partitioned := parent.Kind == catalog.Partitioned
+	if !partitioned && (change.Only || change.Action == facts.Insert) {
+		return
+	}
+	at = &step{from: at.from, verb: at.verb, noun: "parent table", object: &parent.Object, hook: true}
+	for _, child := range parent.Children {
+		w.change(child, facts.Change{Action: change.Action, Cascade: change.Cascade}, at, s)
+		if partitioned && change.Action == facts.Update { // a row may move
+			w.later(func() { w.moved(child, at, s) })
+		}
+	}
+}
+
+// moved follows the triggers of a row that an update takes from one partition to another.
+func (w *walk) moved(partition *catalog.Relation, at *step, s scope) {
+	if hooks, err := w.Catalog.Hooks(w.ctx, partition); !w.fail(err) {
+		w.hooks(partition, hooks, facts.Delete, at, s)
+		w.hooks(partition, hooks, facts.Insert, at, s)
+	}
+}
+
+func (w *walk) bases(view *catalog.Relation, action facts.Action, at *step, s scope) {
+	query, err := w.Catalog.View(w.ctx, view)
+	if w.fail(err) {
+		return
+	}
+	at = &step{from: at.from, verb: at.verb, noun: "view", object: &view.Object, hook: true}
+	targets := query.Bases
+	if action == facts.Lock { // a lock reaches into subqueries too
+		targets = nil
+		for _, relation := range query.Facts.Relations {
+			targets = append(targets, relation.OID)
+		}
+	}
+	for _, oid := range targets {
+		w.changeName(facts.Change{Action: action, Target: facts.Ref{OID: oid}}, at, w.readAs(view, s))
+	}
+}

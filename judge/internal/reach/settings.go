@@ -1,0 +1,130 @@
+package reach
+
+import (
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/pgjudge/pgjudge/judge/internal/builtin"
+	"github.com/pgjudge/pgjudge/judge/internal/catalog"
+	"github.com/pgjudge/pgjudge/judge/internal/facts"
+	"github.com/pgjudge/pgjudge/judge/internal/syntax"
+)
+
+const asksForReadWrite = "asks for read-write transactions, where pgjudge cannot downgrade the request"
+
+// setting records a change of a setting, and reports whether it asks for read-write.
+func (w *walk) setting(name string, value facts.Arg, at *step, s scope) (readWrite bool) {
+	name = strings.ToLower(name)
+	rule, readWrite := builtin.Setting(name, builtin.Value{
+		Text: value.Text, Reset: value.Kind == facts.Null, Unknown: value.Kind != facts.Null && value.Kind != facts.Constant,
+	})
+	w.found(levels[rule.Class], at, "sets "+name+", which "+rule.Reason)
+	if rule.Class > builtin.Session {
+		w.effect(facts.Other, nil, at)
+	}
+	if value.Kind != facts.Null {
+		w.out.Settings = append(w.out.Settings, name)
+	}
+	switch name {
+	case "search_path":
+		w.movesPath(s)
+	case "role", "session_authorization":
+		w.movesRole()
+	}
+	return readWrite
+}
+
+func (w *walk) setStatement(setting facts.Setting, at *step, s scope) {
+	switch {
+	case !w.setting(setting.Name, setting.Value, at, s):
+	case s.inside || setting.InBody:
+		w.cannotDowngrade(at)
+	case s.executing == nil: // a prepared statement was downgraded when it was prepared
+		w.out.Edits = append(w.out.Edits, setting.ReadOnly)
+	}
+}
+
+func (w *walk) cannotDowngrade(at *step) {
+	w.found(facts.Write, at, asksForReadWrite)
+	w.effect(facts.Other, nil, at)
+}
+
+func (w *walk) setConfig(known builtin.Function, f *catalog.Function, call *facts.Call, at *step, s scope) {
+	name := w.argument(f, call, 0, s)
+	if call != nil && len(call.Args) < len(known.Deciding) {
+		name = facts.Arg{}
+	}
+	at = at.calls(f)
+	switch name.Kind {
+	case facts.Constant:
+	case facts.Parameter, facts.Null: // not bound yet, or an error
+		w.found(facts.Session, at, "changes a setting")
+		return
+	default:
+		w.found(levels[known.Class], at, known.Reason)
+		w.out.Settings, w.out.Incomplete = append(w.out.Settings, "*"), true
+		w.moves(s)
+		return
+	}
+	// Most settings are judged by name, and then Bind need not be consulted.
+	value := facts.Arg{}
+	rule, readWrite := builtin.Setting(name.Text, builtin.Value{Unknown: true})
+	if call.Args[1].Kind != facts.Parameter || rule.Class != builtin.Session || readWrite {
+		value = w.argument(f, call, 1, s)
+	}
+	if value.Kind == facts.Parameter {
+		w.found(facts.Session, at, "changes a setting")
+	} else if w.setting(name.Text, value, at, s) && (s.inside || call.InBody || !w.downgrade(call, s)) {
+		w.cannotDowngrade(at)
+	}
+}
+
+// ignored is a setting that nothing reads.
+const ignored = "pgjudge.ignored"
+
+// downgrade makes a call of set_config leave the connection read-only, and reports whether it could.
+func (w *walk) downgrade(call *facts.Call, s scope) bool {
+	name, value := call.Args[0], call.Args[1]
+	switch {
+	case value.Kind == facts.Parameter:
+		return w.replaceParameter(value.Number, "on", s) || name.Kind == facts.Parameter && w.replaceParameter(name.Number, ignored, s)
+	case name.Kind == facts.Parameter: // the text was sent before the name was known
+		return w.replaceParameter(name.Number, ignored, s)
+	case s.executing != nil && s.executing.call != nil: // it was downgraded when it was prepared
+		return true
+	}
+	// The other parameters must keep their types, so an expression that holds one has to stay.
+	span, ok := syntax.ArgumentSpan(w.Script.SQL, call.Location, 1)
+	if !ok || syntax.HasParameter(w.Script.SQL[span.Start:span.End]) {
+		return false
+	}
+	span.Text = "'on'"
+	w.out.Edits = append(w.out.Edits, span)
+	return true
+}
+
+// replaceParameter gives a parameter another value, unless something else uses it too.
+func (w *walk) replaceParameter(number uint32, value string, s scope) bool {
+	run := s.executing
+	if run == nil {
+		if !w.Parameters.Bound || w.Script.ParamUses[number] > 1 || w.bound(facts.Arg{Number: number}, pgtype.TextOID).Kind == facts.Computed {
+			return false
+		}
+		if w.out.Values == nil {
+			w.out.Values = map[int][]byte{}
+		}
+		w.out.Values[int(number)-1] = []byte(value)
+		return true
+	}
+	if !run.direct || run.script.ParamUses[number] > 1 {
+		return false
+	}
+	span, ok := syntax.ArgumentSpan(w.Script.SQL, run.call.Location, int(number)-1)
+	if !ok || syntax.HasParameter(w.Script.SQL[span.Start:span.End]) {
+		return false
+	}
+	span.Text = "'" + value + "'"
+	w.out.Edits = append(w.out.Edits, span)
+	return true
+}

@@ -1,0 +1,208 @@
+package reach
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/pgjudge/pgjudge/judge/internal/catalog"
+	"github.com/pgjudge/pgjudge/judge/internal/facts"
+)
+
+// typeUse is where a type was met.
+type typeUse struct {
+	dataType *catalog.Type
+	at       *step
+	scope    scope
+}
+
+// typeName follows a type by name or OID.
+func (w *walk) typeName(use facts.Type, at *step, s scope) {
+	if w.Catalog == nil || use.Ref == (facts.Ref{}) || w.temporary(use.Ref, at) {
+		return
+	}
+	candidates := w.dataTypes().resolve(w, use.Ref, s)
+	if len(candidates) == 0 && !use.Optional {
+		w.missing(use.Ref, at)
+	}
+	for _, t := range candidates {
+		if fields := w.Catalog.Relations.OID(t.Relation); use.FromRow && fields != nil && !use.Array {
+			w.dataType(t.OID, facts.Make, "uses", at, s)
+			w.columns(fields, facts.Cast, at.to("uses", "type", &t.Object), s)
+			w.castsFields = true
+			continue
+		}
+		w.dataType(t.OID, use.Use, "uses", at, s)
+		if use.Array {
+			w.dataType(t.Array, use.Use, "uses", at, s)
+		}
+	}
+}
+
+var typeParts = [...]string{facts.Touch: "touch", facts.Make: "make", facts.Cast: "cast"}
+
+func (w *walk) dataType(oid uint32, use facts.TypeUse, verb string, at *step, s scope) {
+	if catalog.BuiltIn(oid) && use != facts.Cast {
+		return
+	}
+	t := w.Catalog.Types.OID(oid)
+	if t == nil {
+		return
+	}
+	w.castsFields = w.castsFields || use == facts.Cast && t.Relation != 0
+	if catalog.BuiltIn(oid) {
+		w.noteType(oid, use)
+		w.dataType(t.Inner, use, verb, at, s)
+		return
+	}
+	if s = s.body(); !w.first(typeParts[use], oid, s) {
+		return
+	}
+	noun := "type"
+	if t.Domain {
+		noun = "domain"
+	}
+	at = at.to(verb, noun, &t.Object)
+	w.noteType(oid, use)
+	w.uses = append(w.uses, typeUse{t, at, s})
+	w.later(func() {
+		for _, printer := range t.Printers {
+			w.implicit(printer, at, s)
+		}
+		for _, family := range t.Families {
+			w.family(family, at, s)
+		}
+		if use >= facts.Make {
+			w.builds(t, at, s)
+		}
+		w.dataType(t.Inner, use, "is made of", at, s)
+		if fields := w.Catalog.Relations.OID(t.Relation); fields != nil {
+			for _, field := range fields.ColumnTypes {
+				w.dataType(field, use, "has a field of", at, s)
+			}
+		}
+	})
+}
+
+func (w *walk) noteType(oid uint32, use facts.TypeUse) {
+	if w.types == nil {
+		w.types = map[uint32]facts.TypeUse{}
+	}
+	w.types[oid] = max(w.types[oid], use)
+	w.queue = append(w.queue, w.waiting[oid]...)
+	delete(w.waiting, oid)
+}
+
+// await puts an overload off until the walk meets a type that one of its typed
+// operands must have, and reports whether it did. Otherwise one unproven
+// operator = for some type would condemn every query in the database.
+func (w *walk) await(oid uint32, follow func()) bool {
+	t := w.Catalog.Types.OID(oid)
+	if t == nil || !t.Distinct || w.met(oid) {
+		return false
+	}
+	if w.waiting == nil {
+		w.waiting = map[uint32][]func(){}
+	}
+	w.waiting[oid] = append(w.waiting[oid], follow)
+	return true
+}
+
+func (w *walk) met(oid uint32) bool {
+	_, met := w.types[oid]
+	return met || w.traits&facts.Fetches != 0
+}
+
+// builds follows the code that runs when a value of the type itself is made.
+func (w *walk) builds(t *catalog.Type, at *step, s scope) {
+	for _, builder := range t.Builders {
+		w.implicit(builder, at, s)
+	}
+	if !t.Domain {
+		return
+	}
+	if code, err := t.Code(); !w.fail(err) {
+		w.follow(code.Checks, at.to("has", "a check", nil), s)
+	}
+}
+
+// columns follows the types of a relation's columns.
+func (w *walk) columns(relation *catalog.Relation, use facts.TypeUse, at *step, s scope) {
+	for _, oid := range relation.ColumnTypes {
+		w.dataType(oid, use, "has a column of", at, s)
+	}
+	if rowType := w.Catalog.Types.OID(relation.RowType); rowType != nil {
+		w.noteType(rowType.OID, facts.Touch)
+		for _, family := range rowType.Families {
+			w.family(family, at, s)
+		}
+	}
+}
+
+// makes notes code that may build a value of any type that the walk meets. The
+// checks of its domains then run under that code's path and role.
+func (w *walk) makes(s scope) {
+	if s = s.body(); !slices.Contains(w.makers, s) {
+		w.makers = append(w.makers, s)
+	}
+}
+
+// unnamed follows the code that the server may choose by the types at hand. The
+// judge infers no types, so it takes any two that the walk met to meet each other.
+func (w *walk) unnamed() {
+	if w.Catalog == nil {
+		return
+	}
+	// A literal beside a value takes that value's type, except that a
+	// domain gives way to its base unless it is inside an array or a row.
+	for _, maker := range w.makers {
+		for _, use := range w.uses {
+			if !use.dataType.Domain || w.traits&facts.Wraps != 0 {
+				w.dataType(use.dataType.OID, facts.Make, use.at.verb, use.at.from, maker)
+			}
+		}
+	}
+	if w.traits&facts.Fetches != 0 {
+		for _, oid := range slices.Sorted(maps.Keys(w.waiting)) {
+			w.noteType(oid, facts.Touch)
+		}
+	}
+	for i, cast := range w.Catalog.Casts {
+		if w.mayRun(cast) && w.first("pg_cast", uint32(i), scope{}) {
+			w.cast(cast)
+		}
+	}
+	if w.traits&facts.Coerces != 0 {
+		for _, family := range w.Catalog.Ambient {
+			w.family(family, nil, scope{inside: true})
+		}
+	}
+}
+
+func (w *walk) mayRun(cast catalog.Cast) bool {
+	haveSource, haveTarget, targetUse := w.met(cast.Source), w.met(cast.Target), w.types[cast.Target]
+	switch {
+	case !haveSource && !w.isEverywhere(cast.Source):
+		return false
+	case targetUse == facts.Cast, w.castsFields && catalog.BuiltIn(cast.Target), // a snapshot omits fields of built-in types
+		haveSource && (cast.Target == pgtype.JSONOID || cast.Target == pgtype.JSONBOID): // to_json uses it
+		return true
+	}
+	return !cast.Explicit && w.traits&facts.Coerces != 0 && (haveTarget || w.isEverywhere(cast.Target))
+}
+
+// isEverywhere reports whether a value of a type can arise with no object of that type in sight.
+func (w *walk) isEverywhere(oid uint32) bool {
+	if t := w.Catalog.Types.OID(oid); t != nil && !t.Domain && t.Inner != 0 { // ARRAY[x] makes one from its element
+		return w.met(t.Inner) || catalog.BuiltIn(t.Inner)
+	}
+	return catalog.BuiltIn(oid)
+}
+
+// cast does not know which code applies the cast, so its scope is all doubt.
+func (w *walk) cast(cast catalog.Cast) {
+	source, target := w.Catalog.Types.OID(cast.Source), w.Catalog.Types.OID(cast.Target)
+	at := &step{noun: "the cast from " + source.Label() + " to " + target.Label()}
+	w.implicit(cast.Function, at, scope{inside: true})
+}

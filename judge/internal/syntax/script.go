@@ -1,0 +1,134 @@
+package syntax
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	pg_query "github.com/pganalyze/pg_query_go/v6"
+
+	"github.com/pgjudge/pgjudge/internal/sqltext"
+	"github.com/pgjudge/pgjudge/judge/internal/facts"
+)
+
+// Script is a client's string of statements.
+type Script struct {
+	SQL        string
+	Statements []Statement
+	// ParamUses counts how often each $n occurs.
+	ParamUses map[uint32]int
+}
+
+// Statement is one statement of a script.
+type Statement struct {
+	facts.Facts
+	// Prepared is set for PREPARE, EXECUTE, DEALLOCATE and DISCARD ALL.
+	Prepared *Prepared
+}
+
+// Prepared is a statement's dealing with a prepared statement.
+type Prepared struct {
+	Verb Verb
+	// Name is empty where all are dropped.
+	Name string
+	// SQL and Types are the query and the argument types of a PREPARE.
+	SQL   string
+	Types []facts.Type
+	// Args are the arguments of an EXECUTE, and Location is where its name begins.
+	Args     []facts.Arg
+	Location int
+}
+
+// Verb is what is done with a prepared statement.
+type Verb uint8
+
+// The verbs.
+const (
+	Prepare Verb = iota
+	Execute
+	Deallocate
+)
+
+// Parse returns the facts of each statement in a client's text. A
+// [*sqltext.Error] says that the text does not parse.
+func Parse(ctx context.Context, sql string) (*Script, error) {
+	tree, err := sqltext.Parse(ctx, sql)
+	if err != nil {
+		return nil, fmt.Errorf("parse: %w", err)
+	}
+	script := &Script{SQL: sql, Statements: make([]Statement, len(tree.GetStmts()))}
+	for i, raw := range tree.GetStmts() {
+		statement := &script.Statements[i]
+		r := reader{ctx: ctx, facts: &statement.Facts, paramUses: script.ParamUses}
+		r.read(sql, raw)
+		statement.Prepared, script.ParamUses = r.prepared, r.paramUses
+	}
+	// A DO block whose parse was cut short must not be remembered as unproven.
+	if err := ctx.Err(); err != nil {
+		return nil, fmt.Errorf("parse: %w", err)
+	}
+	return script, nil
+}
+
+// NeedsCatalog reports whether the catalog could add anything to the script's facts.
+func (s *Script) NeedsCatalog() bool {
+	return slices.ContainsFunc(s.Statements, func(statement Statement) bool {
+		return statement.NeedsCatalog() || statement.Prepared != nil && statement.Prepared.Verb == Execute
+	})
+}
+
+// NamesRelations reports whether any statement reads a relation.
+func (s *Script) NamesRelations() bool {
+	return slices.ContainsFunc(s.Statements, func(statement Statement) bool { return len(statement.Relations) > 0 })
+}
+
+// Size estimates the bytes that the script holds.
+func (s *Script) Size() int {
+	const perStatement, perRef, perArg = 256, 112, 56
+	size := 2 * len(s.SQL)
+	for i := range s.Statements {
+		f := &s.Statements[i]
+		refs := len(f.Relations) + len(f.Calls) + len(f.Operators) + len(f.Types) + len(f.Fields) + len(f.Settings) + len(f.Changes)
+		size += perStatement + perRef*refs
+		for _, call := range f.Calls {
+			size += perArg * len(call.Args)
+		}
+	}
+	return size
+}
+
+// reader collects the facts of one statement.
+type reader struct {
+	ctx   context.Context //nolint:containedctx // a reader lives for one call, and a DO block makes it parse again
+	facts *facts.Facts
+	// body is nil for a client's own statement.
+	body *body
+
+	sql        string
+	start, end int
+
+	ctes      []source
+	rows      rowNames
+	procedure *pg_query.FuncCall
+	prepared  *Prepared
+	paramUses map[uint32]int
+}
+
+func (r *reader) read(sql string, raw *pg_query.RawStmt) {
+	r.sql, r.start, r.end = sql, int(raw.GetStmtLocation()), len(sql)
+	if raw.GetStmtLen() > 0 {
+		r.end = r.start + int(raw.GetStmtLen())
+	}
+	r.statement(raw.GetStmt())
+	r.resolveFields()
+}
+
+// writes records a write, unless the statement is only planned.
+func (r *reader) writes(phrase string) {
+	if !r.planned() {
+		r.facts.Does(facts.Write, phrase)
+	}
+}
+
+// planned is never true in a body, whose statements share one set of traits.
+func (r *reader) planned() bool { return r.facts.Traits&facts.Planned != 0 }

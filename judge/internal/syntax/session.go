@@ -1,0 +1,95 @@
+package syntax
+
+import (
+	"strings"
+
+	pg_query "github.com/pganalyze/pg_query_go/v6"
+
+	"github.com/pgjudge/pgjudge/internal/sqltext"
+	"github.com/pgjudge/pgjudge/judge/internal/facts"
+)
+
+func (r *reader) transaction(stmt *pg_query.TransactionStmt) {
+	r.facts.Does(facts.Session, "controls the transaction")
+	switch stmt.GetKind() {
+	case pg_query.TransactionStmtKind_TRANS_STMT_BEGIN, pg_query.TransactionStmtKind_TRANS_STMT_START:
+		r.transactionModes("transaction_read_only")
+	case pg_query.TransactionStmtKind_TRANS_STMT_SAVEPOINT, pg_query.TransactionStmtKind_TRANS_STMT_RELEASE:
+	case pg_query.TransactionStmtKind_TRANS_STMT_COMMIT, pg_query.TransactionStmtKind_TRANS_STMT_ROLLBACK,
+		pg_query.TransactionStmtKind_TRANS_STMT_ROLLBACK_TO:
+		r.facts.Traits |= facts.Moves
+	default:
+		r.facts.Does(facts.Write, "takes part in a two-phase commit")
+		r.facts.Traits |= facts.Moves | facts.Unlisted
+		r.change(facts.Other, nil)
+	}
+}
+
+// transactionModes records each READ WRITE. The tree has them too, but not where they end.
+func (r *reader) transactionModes(setting string) {
+	for token := range r.tokens() {
+		if r.is(token, "write") {
+			r.facts.Traits |= facts.Literal // the edit holds offsets
+			r.facts.Settings = append(r.facts.Settings, facts.Setting{
+				Name:     setting,
+				Value:    facts.Arg{Kind: facts.Constant, Text: "off"},
+				ReadOnly: facts.Edit{Start: token.Start, End: token.End, Text: "ONLY "},
+				InBody:   r.body != nil,
+			})
+		}
+	}
+}
+
+func (r *reader) set(stmt *pg_query.VariableSetStmt) {
+	r.facts.Traits |= facts.Literal
+	setting := facts.Setting{Name: stmt.GetName(), ReadOnly: r.whole(), InBody: r.body != nil}
+	scope := "SET "
+	if stmt.GetIsLocal() {
+		scope = "SET LOCAL "
+	}
+	setting.ReadOnly.Text = scope + sqltext.QuoteIdent(stmt.GetName()) + " = on"
+
+	switch stmt.GetKind() {
+	case pg_query.VariableSetKind_VAR_SET_MULTI:
+		r.facts.Does(facts.Session, "sets how transactions behave")
+		if stmt.GetName() == "SESSION CHARACTERISTICS" {
+			r.transactionModes("default_transaction_read_only")
+		} else {
+			r.transactionModes("transaction_read_only")
+		}
+		return
+	case pg_query.VariableSetKind_VAR_RESET_ALL:
+		r.facts.Does(facts.Session, "resets this connection's settings")
+		r.facts.Traits |= facts.Moves
+		return
+	case pg_query.VariableSetKind_VAR_SET_CURRENT:
+		if r.body == nil { // in a function it makes the value of a SET clause outlive the call
+			r.facts.Does(facts.Session, "keeps a setting as it is")
+			return
+		}
+	case pg_query.VariableSetKind_VAR_RESET:
+		// This one goes back to the start-up value, which is on, and keeps the command tag.
+		setting.Value.Kind, setting.ReadOnly.Text = facts.Null, "RESET default_transaction_read_only"
+		if strings.EqualFold(setting.Name, "default_transaction_read_only") && r.body == nil {
+			r.facts.Does(facts.Session, "resets "+strings.ToLower(setting.Name))
+			return
+		}
+	case pg_query.VariableSetKind_VAR_SET_DEFAULT:
+		setting.Value.Kind = facts.Null
+	default:
+		setting.Value = settingValue(stmt.GetArgs())
+	}
+	r.facts.Settings = append(r.facts.Settings, setting)
+}
+
+func settingValue(nodes []*pg_query.Node) facts.Arg {
+	parts := make([]string, len(nodes))
+	for i, node := range nodes {
+		arg := argument(node)
+		if arg.Kind != facts.Constant {
+			return facts.Arg{}
+		}
+		parts[i] = arg.Text
+	}
+	return facts.Arg{Kind: facts.Constant, Text: strings.Join(parts, ", ")}
+}

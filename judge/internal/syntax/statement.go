@@ -1,0 +1,174 @@
+package syntax
+
+import (
+	"strings"
+
+	pg_query "github.com/pganalyze/pg_query_go/v6"
+
+	"github.com/pgjudge/pgjudge/judge/internal/facts"
+)
+
+// accessShareLock is the one lock mode that a plain SELECT takes too.
+const accessShareLock = 1
+
+// statement is the list of known statement kinds. Any other is a write.
+func (r *reader) statement(node *pg_query.Node) {
+	switch n := node.GetNode().(type) {
+	case *pg_query.Node_SelectStmt, *pg_query.Node_InsertStmt, *pg_query.Node_UpdateStmt,
+		*pg_query.Node_DeleteStmt, *pg_query.Node_MergeStmt, *pg_query.Node_CallStmt:
+		r.facts.Traits |= facts.Queries
+		r.procedure = node.GetCallStmt().GetFunccall()
+		r.walk(node)
+	case *pg_query.Node_VariableShowStmt:
+	case *pg_query.Node_ExplainStmt:
+		r.explain(n.ExplainStmt)
+	case *pg_query.Node_CopyStmt:
+		r.copy(n.CopyStmt)
+	case *pg_query.Node_DoStmt:
+		r.do(n.DoStmt)
+	case *pg_query.Node_LockStmt:
+		r.lock(n.LockStmt)
+	case *pg_query.Node_DeclareCursorStmt:
+		r.facts.Does(facts.Session, "declares a cursor")
+		r.facts.Traits |= facts.Deferred
+		r.statement(n.DeclareCursorStmt.GetQuery())
+	case *pg_query.Node_FetchStmt:
+		r.facts.Does(facts.Session, "uses a cursor")
+		r.facts.Traits |= facts.Moves // the cursor's query may call set_config
+		if r.body != nil {
+			r.facts.Traits |= facts.Fetches
+		}
+	case *pg_query.Node_ClosePortalStmt:
+		r.facts.Does(facts.Session, "closes a cursor")
+	case *pg_query.Node_ListenStmt, *pg_query.Node_UnlistenStmt:
+		r.facts.Does(facts.Session, "changes what this connection listens to")
+	case *pg_query.Node_ConstraintsSetStmt:
+		r.facts.Does(facts.Session, "changes when this transaction checks constraints")
+	case *pg_query.Node_TransactionStmt:
+		r.transaction(n.TransactionStmt)
+	case *pg_query.Node_VariableSetStmt:
+		r.set(n.VariableSetStmt)
+	case *pg_query.Node_DiscardStmt:
+		r.discard(n.DiscardStmt)
+	case *pg_query.Node_PrepareStmt:
+		r.prepare(n.PrepareStmt)
+	case *pg_query.Node_ExecuteStmt:
+		r.walk(node)
+	case *pg_query.Node_DeallocateStmt:
+		r.facts.Does(facts.Session, "drops a prepared statement")
+		r.prepared = &Prepared{Verb: Deallocate, Name: n.DeallocateStmt.GetName()}
+	case *pg_query.Node_NotifyStmt:
+		r.facts.Does(facts.Write, "sends a notification")
+		r.change(facts.Notify, nil)
+	default:
+		r.utility(node)
+	}
+}
+
+func (r *reader) explain(explain *pg_query.ExplainStmt) {
+	runs := false
+	for _, node := range explain.GetOptions() {
+		if option := node.GetDefElem(); option.GetDefname() == "analyze" {
+			runs = !isFalse(option.GetArg()) // the last one counts
+		}
+	}
+	r.facts.Traits |= facts.Literal | facts.Queries
+	if !runs && r.body == nil {
+		r.facts.Traits |= facts.Planned
+	}
+	r.statement(explain.GetQuery())
+}
+
+// isFalse reports whether the server certainly reads an option's value as false.
+func isFalse(value *pg_query.Node) bool {
+	switch v := value.GetNode().(type) {
+	case *pg_query.Node_String_:
+		return strings.EqualFold(v.String_.GetSval(), "false") || strings.EqualFold(v.String_.GetSval(), "off")
+	case *pg_query.Node_Integer:
+		return v.Integer.GetIval() == 0
+	}
+	return false
+}
+
+func (r *reader) copy(stmt *pg_query.CopyStmt) {
+	r.facts.Traits |= facts.Literal | facts.Queries
+	switch {
+	case stmt.GetIsProgram():
+		r.facts.Does(facts.Write, "runs a program on the server")
+		r.change(facts.Other, nil)
+	case stmt.GetFilename() != "" && stmt.GetIsFrom():
+		r.facts.Does(facts.Forbidden, "reads a file on the server")
+	case stmt.GetFilename() != "":
+		r.facts.Does(facts.Write, "writes a file on the server")
+		r.change(facts.Other, nil)
+	}
+	if relation := stmt.GetRelation(); stmt.GetIsFrom() {
+		r.modifies(facts.Insert, relation)
+	} else if relation != nil {
+		r.facts.Relations = append(r.facts.Relations, facts.Relation{Ref: relationRef(relation), Only: true, Copied: true})
+	}
+	r.walk(stmt.GetQuery())
+	r.walk(stmt.GetWhereClause())
+}
+
+func (r *reader) lock(stmt *pg_query.LockStmt) {
+	if stmt.GetMode() == accessShareLock {
+		r.facts.Does(facts.Session, "takes the lock that any SELECT takes")
+		return
+	}
+	for _, node := range stmt.GetRelations() {
+		r.facts.Does(facts.Write, "locks table "+relationRef(node.GetRangeVar()).String())
+		r.change(facts.Lock, node.GetRangeVar())
+	}
+}
+
+func (r *reader) do(stmt *pg_query.DoStmt) {
+	r.facts.Traits |= facts.Literal | facts.Queries
+	language, source := "plpgsql", ""
+	for _, node := range stmt.GetArgs() {
+		if option := node.GetDefElem(); option.GetDefname() == "language" {
+			language = option.GetArg().GetString_().GetSval()
+		} else {
+			source = option.GetArg().GetString_().GetSval()
+		}
+	}
+	block := &body{facts: r.facts, anonymous: true}
+	if r.body != nil {
+		block.depth = r.body.depth + 1
+	}
+	if language != "plpgsql" {
+		block.opaque("is in " + language + ", which cannot be analysed")
+		return
+	}
+	block.plpgsql(r.ctx, source)
+}
+
+func (r *reader) discard(stmt *pg_query.DiscardStmt) {
+	r.facts.Does(facts.Session, "discards this connection's state")
+	if stmt.GetTarget() == pg_query.DiscardMode_DISCARD_ALL {
+		r.facts.Traits |= facts.Moves
+		r.prepared = &Prepared{Verb: Deallocate}
+	}
+}
+
+func (r *reader) prepare(stmt *pg_query.PrepareStmt) {
+	r.facts.Does(facts.Session, "prepares a statement")
+	r.facts.Traits |= facts.Literal
+	for _, node := range stmt.GetArgtypes() {
+		r.walk(node)
+	}
+	r.prepared = &Prepared{Verb: Prepare, Name: stmt.GetName(), SQL: r.preparedQuery()}
+	for _, node := range stmt.GetArgtypes() {
+		r.prepared.Types = append(r.prepared.Types, typeUse(node.GetTypeName(), facts.Make))
+	}
+	r.statement(stmt.GetQuery())
+}
+
+// execute is called by the visitor, since EXECUTE also occurs inside CREATE TABLE AS.
+func (r *reader) execute(stmt *pg_query.ExecuteStmt) {
+	r.facts.Traits |= facts.Queries
+	r.prepared = &Prepared{Verb: Execute, Name: stmt.GetName(), Location: r.after("execute")}
+	for _, node := range stmt.GetParams() {
+		r.prepared.Args = append(r.prepared.Args, argument(node))
+	}
+}

@@ -1,0 +1,129 @@
+package syntax
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/pgjudge/pgjudge/internal/sqltext"
+	"github.com/pgjudge/pgjudge/judge/internal/facts"
+)
+
+// tokensFrom yields the tokens of sql from an offset on, without the comments.
+func tokensFrom(sql string, offset int) iter.Seq[sqltext.Token] {
+	return func(yield func(sqltext.Token) bool) {
+		for token, ok := sqltext.Next(sql, offset); ok; token, ok = sqltext.Next(sql, token.End) {
+			if token.Kind != sqltext.Comment && !yield(token) {
+				return
+			}
+		}
+	}
+}
+
+func (r *reader) tokens() iter.Seq[sqltext.Token] { return tokensFrom(r.sql[:r.end], r.start) }
+
+func (r *reader) is(token sqltext.Token, keyword string) bool {
+	return token.Kind == sqltext.Word && strings.EqualFold(r.sql[token.Start:token.End], keyword)
+}
+
+// whole returns an edit that spans the statement.
+func (r *reader) whole() facts.Edit {
+	edit := facts.Edit{Start: r.end}
+	for token := range r.tokens() {
+		edit.Start, edit.End = min(edit.Start, token.Start), token.End
+	}
+	return edit
+}
+
+// after returns the offset that follows a keyword's first use outside parentheses.
+func (r *reader) after(keyword string) int {
+	depth := 0
+	for token := range r.tokens() {
+		if depth += nesting(r.sql, token); depth == 0 && r.is(token, keyword) {
+			return token.End
+		}
+	}
+	return r.end
+}
+
+func (r *reader) preparedQuery() string { return strings.TrimSpace(r.sql[r.after("as"):r.end]) }
+
+// commandWords are those after which a command's name goes on.
+var commandWords = []string{
+	"CREATE", "ALTER", "DROP", "REFRESH", "IMPORT", "OR", "REPLACE", "TEMP", "TEMPORARY", "UNLOGGED", "UNIQUE",
+	"MATERIALIZED", "FOREIGN", "EVENT", "DEFAULT", "SECURITY", "REASSIGN",
+}
+
+// command names the statement by its first words, such as CREATE UNIQUE INDEX.
+func (r *reader) command() string {
+	var words []string
+	for token := range r.tokens() {
+		if token.Kind != sqltext.Word {
+			break
+		}
+		words = append(words, strings.ToUpper(r.sql[token.Start:token.End]))
+		if !slices.Contains(commandWords, words[len(words)-1]) {
+			break
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+func nesting(sql string, token sqltext.Token) int {
+	switch sql[token.Start:token.End] {
+	case "(", "[":
+		return 1
+	case ")", "]":
+		return -1
+	}
+	return 0
+}
+
+// ArgumentSpan returns an empty edit that spans one argument of the call at location.
+func ArgumentSpan(sql string, location, index int) (span facts.Edit, ok bool) {
+	depth, position := 0, 0
+	for token := range tokensFrom(sql, location) {
+		before := depth
+		depth += nesting(sql, token)
+		switch {
+		case before == 1 && depth == 0:
+			return span, ok
+		case depth == 1 && sql[token.Start] == ',':
+			position++
+		case before > 0 && position == index:
+			if !ok {
+				span.Start, ok = token.Start, true
+			}
+			span.End = token.End
+		}
+	}
+	return span, false
+}
+
+// HasParameter reports whether an expression holds a $n.
+func HasParameter(sql string) bool {
+	for token := range tokensFrom(sql, 0) {
+		if token.Kind == sqltext.Param {
+			return true
+		}
+	}
+	return false
+}
+
+// Apply returns sql with the edits made. It fails if two of them overlap.
+func Apply(sql string, edits []facts.Edit) (edited string, ok bool) {
+	edits = slices.Compact(slices.SortedFunc(slices.Values(edits), func(a, b facts.Edit) int {
+		return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(a.End, b.End))
+	}))
+	var text strings.Builder
+	done := 0
+	for _, edit := range edits {
+		if edit.Start < done {
+			return "", false
+		}
+		text.WriteString(sql[done:edit.Start] + edit.Text)
+		done = edit.End
+	}
+	return text.String() + sql[done:], true
+}

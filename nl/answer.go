@@ -1,0 +1,57 @@
+package nl
+
+import (
+	"context"
+
+	"github.com/pgjudge/pgjudge/internal/peek"
+)
+
+// Answer is what stands in for a client's statement.
+type Answer struct {
+	// SQL replaces the client's text, and must be judged like any other. An
+	// answer in words is a SELECT of constants. For a lone comment that asks
+	// nothing, it is the client's own text.
+	SQL string
+
+	// Question is empty for a lone comment, and for ask_sql($1).
+	Question string
+
+	// Kind is what a comment's question was taken for: data, data_logic, logic,
+	// navigation, guidance, greeting, change or note.
+	Kind string
+
+	// Notices are sent at each execution.
+	Notices []string
+
+	// Once are notices that tell of the rows as they were just now, such as a
+	// summary. They are sent at the first execution alone.
+	Once []string
+
+	// OnEmpty is a notice for a result of no rows, and OnLimit for one of
+	// exactly Limit rows. Either may be empty.
+	OnEmpty string
+	Limit   int
+	OnLimit string
+
+	// Example is what [Pipeline.Keep] should be given: the question standing
+	// alone, and its SQL with no default limit, chart or statement around it.
+	// It is zero unless the answer is one question's SELECT.
+	Example struct{ Question, SQL string }
+
+	// Bind is set for ask_sql($1), whose question arrives later. It must be
+	// called at each Bind, and the values that it returns sent instead.
+	Bind func(ctx context.Context, db peek.Reader, params [][]byte) ([][]byte, error)
+}
+
+// Error is a question's failure, worded for the client.
+type Error struct {
+	Code    string // SQLSTATE
+	Message string
+	Hint    string
+
+	// Kind says why a question that was understood has no answer: change,
+	// unsafe, unanswerable or clarify. It is empty for a fault.
+	Kind string
+}
+
+func (e *Error) Error() string { return e.Message }

@@ -1,0 +1,170 @@
+package nl
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/pgjudge/pgjudge/internal/peek"
+	"github.com/pgjudge/pgjudge/internal/sqltext"
+	"github.com/pgjudge/pgjudge/nl/internal/check"
+	"github.com/pgjudge/pgjudge/nl/internal/schema"
+	"github.com/pgjudge/pgjudge/nl/internal/spot"
+)
+
+// Each call may cost two model calls and more.
+const maxCalls = 16
+
+// answerCalls replaces each ask() and ask_sql() by a subquery. Neither uses the
+// conversation, since a pool's connection serves many people.
+func (c *Conversation) answerCalls(ctx context.Context, db peek.Reader, statement spot.Statement) (*Answer, error) {
+	var err error
+	if statement.Calls, err = ours(ctx, db, statement.Calls); err != nil || len(statement.Calls) == 0 {
+		return nil, err
+	}
+	answer := &Answer{}
+	var queries, questions []string
+	var params []int
+	for _, call := range statement.Calls {
+		var part *Answer
+		switch _, verified := c.pipeline.known.Load().Verified(call.Question); {
+		case call.Late && !verified:
+			err = &Error{Code: codeBadQuestion, Message: fmt.Sprintf("pgjudge cannot answer %s() after a statement in the same query that may "+
+				"change the role or a setting. Send the statements before it on their own.", call.Function)}
+		case call.Param > 0:
+			part, params = &Answer{SQL: adviceFrom(fmt.Sprintf("$%d", call.Param))}, append(params, call.Param)
+		case call.Function == spot.AskSQL:
+			var advice []byte
+			advice, err = c.advise(ctx, db, call.Question)
+			part = &Answer{SQL: adviceFrom(sqltext.QuoteLiteral(string(advice)))}
+		default:
+			part, err = c.answerTable(ctx, db, call.Question, statement.CTEs)
+		}
+		if err != nil {
+			return nil, err
+		}
+		queries, questions = append(queries, part.SQL), append(questions, call.Question)
+		answer.Notices = append(answer.Notices, part.Notices...)
+		answer.Once = append(answer.Once, part.Once...)
+		if len(statement.Calls) == 1 {
+			answer.Example = part.Example
+		}
+	}
+	answer.SQL, answer.Question = statement.Replace(queries), strings.TrimSpace(strings.Join(questions, "\n"))
+	if slices.Sort(params); params != nil {
+		answer.Bind = c.binder(slices.Compact(params))
+	}
+	return answer, nil
+}
+
+// ours leaves out the calls that mean a function of the database's own.
+func ours(ctx context.Context, db peek.Reader, calls []spot.Call) ([]spot.Call, error) {
+	var kept []spot.Call
+	taken := map[string]bool{}
+	for _, call := range calls {
+		if _, asked := taken[call.Function]; !asked && !call.Qualified {
+			var err error
+			if taken[call.Function], err = schema.HasFunction(ctx, db, call.Function); err != nil {
+				return nil, err
+			}
+		}
+		if !call.Qualified && taken[call.Function] {
+			continue
+		}
+		if call.Misuse != "" {
+			return nil, &Error{Code: codeBadQuestion, Message: fmt.Sprintf("pgjudge cannot answer %s() as it is written: %s.", call.Function, call.Misuse)}
+		}
+		if kept = append(kept, call); len(kept) > maxCalls {
+			return nil, &Error{Code: codeTooLarge, Message: fmt.Sprintf("pgjudge answers at most %d questions in one statement.", maxCalls)}
+		}
+	}
+	return kept, nil
+}
+
+// answerTable answers ask(), for a statement whose WITH defines ctes.
+func (c *Conversation) answerTable(ctx context.Context, db peek.Reader, question string, ctes []string) (*Answer, error) {
+	q := c.inquire(db, question)
+	q.lasting = true
+	d, err := q.draft(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if refusal := d.refusal(false); refusal != nil {
+		return nil, refusal
+	}
+	answer, err := q.present(ctx, d, 0)
+	if err != nil {
+		return nil, err
+	}
+	query, err := check.Parse(ctx, answer.SQL)
+	if err == nil && query.Uses(ctes) {
+		if err = q.look(ctx); err == nil {
+			answer.SQL = query.Qualified(q.schema)
+		}
+	}
+	return answer, err
+}
+
+// advice is the row of ask_sql. It travels as one JSON text, so that it can
+// take the place of the bound question.
+type advice struct {
+	Kind string `json:"kind"`
+	SQL  string `json:"sql,omitempty"`
+	Note string `json:"note,omitempty"`
+}
+
+func adviceFrom(value string) string {
+	return "SELECT advice ->> 'kind' AS kind, advice ->> 'sql' AS sql, advice ->> 'note' AS note" +
+		" FROM (SELECT " + value + "::pg_catalog.text::pg_catalog.json) AS pgjudge(advice)"
+}
+
+// advise answers ask_sql. A question that is declined is a row like any other,
+// and only a fault is an error.
+func (c *Conversation) advise(ctx context.Context, db peek.Reader, question string) ([]byte, error) {
+	q := c.inquire(db, question)
+	q.mayChange = c.asker.MayChange
+	d, err := q.draft(ctx)
+	if err == nil {
+		if refusal := d.refusal(q.mayChange); refusal != nil {
+			err = refusal
+		} else if d.Verified {
+			err = q.vet(ctx, d)
+		}
+	}
+	if refusal, ok := errors.AsType[*Error](err); ok && refusal.Kind != "" {
+		return json.Marshal(advice{Kind: refusal.Kind, Note: refusal.Message})
+	} else if err != nil {
+		return nil, err
+	}
+	note := strings.TrimSpace(d.Text + "\n" + strings.Join(d.Assumptions, "\n"))
+	return json.Marshal(advice{Kind: d.Kind, SQL: d.SQL, Note: strings.ReplaceAll(note, "\x00", "")})
+}
+
+// vet plans a verified example for ask_sql, whose SQL no judge sees otherwise.
+func (q *inquiry) vet(ctx context.Context, d *draft) error {
+	query, err := check.Parse(ctx, d.SQL)
+	if err == nil && query.Select != nil {
+		_, err = query.Plan(ctx, q.db)
+	}
+	return err
+}
+
+// binder returns Answer.Bind for the questions in these parameters.
+func (c *Conversation) binder(numbers []int) func(context.Context, peek.Reader, [][]byte) ([][]byte, error) {
+	return func(ctx context.Context, db peek.Reader, params [][]byte) ([][]byte, error) {
+		params = slices.Clone(params)
+		for _, n := range numbers {
+			if n > len(params) || params[n-1] == nil {
+				return nil, &Error{Code: codeBadQuestion, Message: fmt.Sprintf("pgjudge found no question in $%d: ask_sql() needs text, not NULL.", n)}
+			}
+			var err error
+			if params[n-1], err = c.advise(ctx, db, string(params[n-1])); err != nil {
+				return nil, worded(ctx, err)
+			}
+		}
+		return params, nil
+	}
+}

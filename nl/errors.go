@@ -1,0 +1,77 @@
+package nl
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/pgjudge/pgjudge/internal/llm"
+	"github.com/pgjudge/pgjudge/internal/peek"
+	"github.com/pgjudge/pgjudge/nl/internal/check"
+	"github.com/pgjudge/pgjudge/nl/internal/understand"
+)
+
+// None of these is of class 08, 0A, 58 or XX, on which pools drop a connection.
+const (
+	codeBadQuestion  = "22023"
+	codeWrite        = "25006"
+	codeFault        = "38000"
+	codeUnsafe       = "42501"
+	codeUnanswerable = "42704"
+	codeAskBack      = "42P08"
+	codeTooLarge     = "54000"
+	codeNotSetUp     = "55000"
+	codeCancelled    = "57014"
+)
+
+func errChange() *Error {
+	return &Error{
+		Code: codeWrite, Kind: string(understand.Change),
+		Message: "pgjudge refused a write: the question asks for a change. This connection is read-only for questions.",
+		Hint:    "Ask how to make the change, and you get its SQL without running it.",
+	}
+}
+
+func errUnsafe(kind understand.Kind) *Error {
+	reason := "it asks for secrets, for system access, or to set instructions aside"
+	if kind == understand.Unrelated {
+		reason = "it is not about this database"
+	}
+	return &Error{
+		Code: codeUnsafe, Kind: string(understand.Unsafe),
+		Message: "pgjudge refused the question: " + reason + ". Send /* ask: help */; to see what can be asked.",
+	}
+}
+
+func errNoModel() *Error {
+	return &Error{Code: codeNotSetUp, Message: "pgjudge has no model, and this question is not a verified example. " +
+		"Start it with --llm-url and --llm-model, or add the question to the file given to --knowledge."}
+}
+
+// modelFault marks an error as the model's, and so the same for every asker.
+type modelFault struct{ error }
+
+func (f modelFault) Unwrap() error { return f.error }
+
+// worded turns any error into one for the client.
+func worded(ctx context.Context, err error) *Error {
+	if own, ok := errors.AsType[*Error](err); ok {
+		return own
+	}
+	if ctx.Err() != nil {
+		return &Error{Code: codeCancelled, Message: "pgjudge stopped answering the question: it was cancelled or ran out of time."}
+	}
+	failure := &Error{Code: codeFault, Message: "pgjudge could not answer: " + strings.TrimSuffix(err.Error(), ".") + "."}
+	if server, ok := errors.AsType[*pgconn.PgError](err); ok {
+		failure.Code, failure.Message = server.Code, "pgjudge could not answer: "+server.Message
+	} else if refusal, ok := errors.AsType[*peek.Refusal](err); ok {
+		failure.Code = refusal.Code
+	} else if problem, ok := errors.AsType[*check.Problem](err); ok {
+		failure.Code = problem.Code
+	} else if errors.Is(err, llm.ErrTimeout) {
+		failure.Code, failure.Hint = codeCancelled, "Ask again, or raise llm.timeout."
+	}
+	return failure
+}

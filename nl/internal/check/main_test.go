@@ -1,0 +1,9 @@
+package check_test
+
+import (
+	"testing"
+
+	"github.com/pgjudge/pgjudge/internal/pgtest"
+)
+
+func TestMain(m *testing.M) { pgtest.Main(m) }

@@ -1,0 +1,161 @@
+package values
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/pgjudge/pgjudge/internal/peek"
+	"github.com/pgjudge/pgjudge/nl/internal/schema"
+	"github.com/pgjudge/pgjudge/nl/internal/secret"
+)
+
+const (
+	maxLength    = 80 // a longer text is prose, not a name
+	maxColumns   = 32
+	sampleRows   = 300
+	probeRows    = 50_000
+	probeResults = 400
+	probeTimeout = time.Second
+)
+
+// profile is some of the distinct values of a table's text columns.
+type profile struct {
+	table  *schema.Table // held so that its address, the cache key, is not reused
+	rows   int
+	values map[*schema.Column][]string // sorted
+	wordy  map[*schema.Column]bool     // some values were left out
+}
+
+func newProfile() *profile {
+	return &profile{values: map[*schema.Column][]string{}, wordy: map[*schema.Column]bool{}}
+}
+
+func (p *profile) add(column *schema.Column, value string) {
+	at, seen := slices.BinarySearch(p.values[column], value)
+	switch {
+	case seen || value == "":
+	case len(value) > maxLength || secret.Value(value):
+		p.wordy[column] = true
+	default:
+		p.values[column] = slices.Insert(p.values[column], at, value)
+	}
+}
+
+func (p *profile) bytes() int {
+	total := 0
+	for _, values := range p.values {
+		for _, value := range values {
+			total += len(value) + 16
+		}
+	}
+	return total
+}
+
+// searchable returns the columns whose values the model may be shown.
+func searchable(table *schema.Table) []*schema.Column {
+	if table.Opaque {
+		return nil
+	}
+	columns := slices.DeleteFunc(slices.Clone(table.Columns), func(c *schema.Column) bool {
+		return c.Category != schema.Text && !isList(c) || c.Secret
+	})
+	return columns[:min(len(columns), maxColumns)]
+}
+
+func isList(column *schema.Column) bool {
+	return column.Type == "text[]" || column.Type == "character varying[]"
+}
+
+// firstRows selects the start of each value in the first rows of a table.
+func firstRows(table *schema.Table, columns []*schema.Column, rows int) string {
+	list := make([]string, len(columns))
+	for i, column := range columns {
+		value := column.Ref
+		if isList(column) {
+			// The added NULL keeps a row whose array is empty.
+			value = "pg_catalog.unnest(pg_catalog.array_append(" + value + "[1:8], NULL))"
+		}
+		list[i] = fmt.Sprintf("pg_catalog.left(%s::pg_catalog.text, %d) AS c%d", value, maxLength+1, i)
+	}
+	return fmt.Sprintf("SELECT %s FROM %s LIMIT %d", strings.Join(list, ", "), table.Ref, rows)
+}
+
+const commonValues = `SELECT attname, pg_catalog.unnest(most_common_vals::pg_catalog.text::pg_catalog.text[]) FROM pg_catalog.pg_stats
+WHERE schemaname = $1 AND tablename = $2 AND attname = ANY ($3::pg_catalog.name[])`
+
+// sample reads a table's first rows and, if there are more, the planner's
+// statistics, which the server shows only to a role that may read every row.
+func sample(ctx context.Context, db peek.Reader, table *schema.Table, columns []*schema.Column) (*profile, error) {
+	result, err := db.Read(ctx, peek.Query{SQL: firstRows(table, columns, sampleRows), Timeout: probeTimeout})
+	if err != nil {
+		return nil, err
+	}
+	p := newProfile()
+	p.rows = len(result.Rows)
+	for _, row := range schema.Strings(result) {
+		for i, value := range row {
+			p.add(columns[i], value)
+		}
+	}
+	if p.rows < sampleRows || table.Guarded {
+		return p, nil
+	}
+	var names []string
+	for _, column := range columns {
+		if !isList(column) {
+			names = append(names, column.Name)
+		}
+	}
+	result, err = db.Read(ctx, peek.Query{SQL: commonValues, Params: peek.Text(table.Schema, table.Name, array(names)), Timeout: probeTimeout})
+	if err == nil {
+		for _, row := range schema.Strings(result) {
+			p.add(table.Column(row[0]), row[1])
+		}
+	}
+	return p, nil
+}
+
+// probe searches a bounded number of a table's rows for some phrases.
+func probe(ctx context.Context, db peek.Reader, table *schema.Table, columns []*schema.Column, wanted []phrase) (*profile, error) {
+	var holding, near, cells []string
+	for _, phrase := range wanted {
+		h, n := phrase.patterns()
+		holding, near = append(holding, h...), append(near, n...)
+	}
+	for i := range columns {
+		cells = append(cells, fmt.Sprintf("(%d, c%[1]d)", i))
+	}
+	result, err := db.Read(ctx, peek.Query{
+		SQL: fmt.Sprintf(`SELECT n, v FROM (%s) AS t, LATERAL (VALUES %s) AS cell(n, v)
+WHERE pg_catalog.lower(v) LIKE ANY ($1::pg_catalog.text[] || $2::pg_catalog.text[]) GROUP BY n, v
+ORDER BY pg_catalog.lower(v) LIKE ANY ($1::pg_catalog.text[]) DESC, pg_catalog.length(v), v LIMIT %d`,
+			firstRows(table, columns, probeRows), strings.Join(cells, ", "), probeResults),
+		Params: peek.Text(array(holding), array(near)), Timeout: probeTimeout,
+	})
+	if err != nil {
+		return nil, err
+	}
+	p := newProfile()
+	for _, row := range schema.Strings(result) {
+		n, err := strconv.Atoi(row[0])
+		if err != nil {
+			return nil, err
+		}
+		p.add(columns[n], row[1])
+	}
+	return p, nil
+}
+
+var arraySpecial = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\x00", "")
+
+func array(items []string) string {
+	quoted := make([]string, len(items))
+	for i, item := range items {
+		quoted[i] = `"` + arraySpecial.Replace(item) + `"`
+	}
+	return "{" + strings.Join(quoted, ",") + "}"
+}

@@ -1,0 +1,98 @@
+package write
+
+import (
+	"context"
+	"embed"
+	"slices"
+
+	"github.com/pgjudge/pgjudge/internal/llm"
+	"github.com/pgjudge/pgjudge/nl/internal/knowledge"
+	"github.com/pgjudge/pgjudge/nl/internal/prompt"
+	"github.com/pgjudge/pgjudge/nl/internal/source"
+	"github.com/pgjudge/pgjudge/nl/internal/values"
+)
+
+var (
+	//go:embed *.tmpl
+	files     embed.FS
+	templates = prompt.Parse(files)
+)
+
+// Brief is all that the model is told. The lists have their best item first,
+// except Earlier, which is in time order.
+type Brief struct {
+	Kind   string
+	Change bool
+	About  string
+	Schema string
+
+	Code     []source.Snippet
+	Routes   []string
+	Examples []knowledge.Example
+	Glossary []string
+	Notes    []string
+	Values   []values.Match
+	Earlier  []Turn
+
+	Today, SessionZone string
+	Zone, Range        string
+	Numbers            []string
+
+	Question, Rewritten string
+}
+
+// Turn is an earlier question, with its SQL or with what was asked back.
+type Turn struct{ Question, SQL, AskedBack string }
+
+// Failure is an earlier reply, and what was wrong with it.
+type Failure struct{ Reply, Problem string }
+
+// SchemaBudget returns the tokens that the schema may take. The rest of the
+// context is for the rules, the hints, a repair and the reply.
+func SchemaBudget(about string, contextTokens int) int {
+	return contextTokens - prompt.Tokens(templates.Fill("sql", Brief{About: about})) - min(contextTokens*3/10, 6000)
+}
+
+func replyTokens(contextTokens int) int { return min(max(contextTokens/6, 300), 2000) }
+
+func (b Brief) ask(ctx context.Context, model prompt.Model, purpose, system string, schema []byte, failure *Failure) (string, error) {
+	texts := []string{templates.Fill(system, b), ""}
+	if failure != nil {
+		texts = append(texts, failure.Reply, templates.Fill("repair", failure.Problem))
+	}
+	// Some servers count the reply against the context too, and most replies are short.
+	budget := model.ContextTokens() - replyTokens(model.ContextTokens())/2
+	for {
+		texts[1] = templates.Fill("question", b)
+		if prompt.Tokens(texts...) <= budget || !b.shed() {
+			break
+		}
+	}
+	reply, err := model.Complete(ctx, llm.Request{
+		Purpose: purpose, Messages: prompt.Chat(texts[0], texts[1:]...), Schema: schema, MaxTokens: replyTokens(model.ContextTokens()),
+	})
+	return reply.Text, err
+}
+
+// shed drops the least useful hint: first down to one of each sort, then those too.
+func (b *Brief) shed() bool {
+	for _, keep := range []int{1, 0} {
+		if len(b.Earlier) > 1 {
+			b.Earlier = b.Earlier[1:]
+			return true
+		}
+		if drop(&b.Code, keep) || drop(&b.Routes, keep) || drop(&b.Examples, keep) ||
+			drop(&b.Values, keep) || drop(&b.Notes, keep) || drop(&b.Glossary, keep) {
+			return true
+		}
+	}
+	return drop(&b.Earlier, 0)
+}
+
+func drop[T any](list *[]T, keep int) bool {
+	if len(*list) <= keep {
+		return false
+	}
+	*list = slices.Clip((*list)[:len(*list)-1])
+	return true
+}

@@ -1,0 +1,65 @@
+package nl
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/pgjudge/pgjudge/internal/llm"
+	"github.com/pgjudge/pgjudge/internal/peek"
+)
+
+// Options configure a [Pipeline]. The zero value answers nothing but greetings.
+type Options struct {
+	// Model writes the answers. Without one only verified examples are answered.
+	Model *llm.Client
+
+	// Knowledge is the path of the knowledge file, if there is one.
+	Knowledge string
+
+	// Inspect, if set, lends use a connection on which to plan the verified
+	// examples after each load. It is called in the background.
+	Inspect func(ctx context.Context, use func(peek.Reader)) error
+
+	// State is the folder for notes and for ask()'s SQL. It is made at the first
+	// need. If empty, no note is accepted and ask() lasts until the process ends.
+	State string
+
+	// Notes, if set, keeps the notes in place of State.
+	Notes NoteStore
+
+	// RequirePrefix makes "ask:" the only sign of a question in a comment.
+	RequirePrefix bool
+
+	// WithholdValues keeps every value of every row from the model.
+	WithholdValues bool
+
+	// DefaultLimit bounds a listing in psql and pgcli. Zero means no bound.
+	DefaultLimit int
+
+	// Repairs is how often an error may be given back to the model.
+	Repairs int
+
+	// These leave a stage out. Without the first, every question is taken to ask for data.
+	SkipUnderstanding, SkipExamples, SkipGlossary bool
+
+	// Logger hears of examples that do not run, and of state that cannot be
+	// kept. Nil discards them.
+	Logger *slog.Logger
+}
+
+// NoteStore keeps what users ask to have remembered.
+type NoteStore interface {
+	Notes(ctx context.Context, database, user string) ([]string, error)
+	AddNote(ctx context.Context, database, user, note string) error
+	RemoveNote(ctx context.Context, database, user, note string) error
+}
+
+// Asker says who is on a connection.
+type Asker struct {
+	User, Database string
+	Application    string // application_name
+
+	// MayChange lets a request for a change be answered with its SQL, which the
+	// caller must then hold for approval.
+	MayChange bool
+}

@@ -1,0 +1,174 @@
+package proxy
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/pgjudge/pgjudge/internal/approval"
+	"github.com/pgjudge/pgjudge/internal/audit"
+	"github.com/pgjudge/pgjudge/internal/config"
+	"github.com/pgjudge/pgjudge/internal/console"
+	"github.com/pgjudge/pgjudge/internal/metrics"
+	"github.com/pgjudge/pgjudge/judge"
+	"github.com/pgjudge/pgjudge/nl"
+	"github.com/pgjudge/pgjudge/wire"
+)
+
+// Options configure a Server. Upstream and Judge are required, and give a
+// proxy in block mode that relays each client's own login.
+type Options struct {
+	// Upstream is the server's URL. Its credentials are never used for a client.
+	Upstream string
+
+	Judge *judge.Judge
+
+	// Questions, if not nil, answers questions in plain language.
+	Questions *nl.Pipeline
+
+	// Logger hears of failures and refusals. Nil discards them.
+	Logger *slog.Logger
+
+	// The fields below are for the pgjudge command, which alone can make them.
+
+	Config  *config.Config // nil means the defaults
+	Audit   *audit.Log
+	Metrics *metrics.Metrics
+	Answers *console.Answers
+	Desk    *approval.Desk // without one, approve mode refuses every write
+
+	// StoreDatabase is closed to clients, since whoever writes there can approve.
+	StoreDatabase string
+
+	// ShareCancel passes a cancel request for an unknown connection to other replicas.
+	ShareCancel func(ctx context.Context, key []byte) error
+}
+
+// Server accepts clients, and relays what the judge allows.
+type Server struct {
+	options  Options
+	upstream *wire.Upstream
+	log      *slog.Logger
+	settings atomic.Pointer[settings]
+	sessions roster
+	lastID   atomic.Uint64
+	running  sync.WaitGroup
+
+	// ownName names the proxy's own statement, portal and savepoint upstream.
+	ownName string
+
+	// closing ends when Shutdown begins, and closed at its deadline.
+	closing, closed context.Context
+	beginClose      context.CancelFunc
+	forceClose      context.CancelCauseFunc
+	draining        atomic.Bool // closing has ended; cheaper to ask at each message
+}
+
+// settings are what a reload replaces. A connection keeps those it began with.
+type settings struct {
+	*config.Config
+	certificate *tls.Certificate
+}
+
+// New returns a Server. It does not contact the upstream server.
+func New(options Options) (*Server, error) {
+	if options.Judge == nil {
+		return nil, errors.New("proxy: Options.Judge is required")
+	}
+	upstream, err := wire.NewUpstream(options.Upstream)
+	if err != nil {
+		return nil, err
+	}
+	srv := &Server{options: options, upstream: upstream, log: options.Logger, ownName: "pgjudge_" + rand.Text()[:12]}
+	if srv.log == nil {
+		srv.log = slog.New(slog.DiscardHandler)
+	}
+	if options.Config == nil {
+		options.Config = config.Default()
+	}
+	srv.closing, srv.beginClose = context.WithCancel(context.Background())
+	srv.closed, srv.forceClose = context.WithCancelCause(context.Background())
+	return srv, srv.Reload(options.Config)
+}
+
+// Reload applies new users, limits and certificates to the connections that
+// begin from now on. If the certificate cannot be loaded it returns why, keeps
+// the old one, and still applies the rest.
+func (srv *Server) Reload(cfg *config.Config) error {
+	next := &settings{Config: cfg}
+	defer srv.settings.Store(next)
+	if cfg.TLS.Cert == "" {
+		return nil
+	}
+	certificate, err := tls.LoadX509KeyPair(cfg.TLS.Cert, cfg.TLS.Key)
+	if err == nil {
+		next.certificate = &certificate
+		return nil
+	}
+	if old := srv.settings.Load(); old != nil {
+		next.certificate = old.certificate
+	}
+	return fmt.Errorf("tls.cert and tls.key must name a PEM certificate and its key: %w", err)
+}
+
+// Serve accepts clients until Shutdown, then closes listener and returns nil.
+// If listener is not on loopback, a client must use TLS and prove who it is.
+func (srv *Server) Serve(listener net.Listener) error {
+	srv.running.Add(1) // so that Shutdown cannot miss a connection accepted just before it
+	defer srv.running.Done()
+	defer context.AfterFunc(srv.closing, func() { _ = listener.Close() })()
+	exposed := Exposed(listener.Addr())
+	for {
+		socket, err := listener.Accept()
+		switch {
+		case err == nil:
+			srv.running.Go(func() { srv.serveClient(wire.Tune(socket), exposed) })
+		case srv.closing.Err() != nil:
+			return nil
+		case errors.Is(err, net.ErrClosed):
+			return err
+		default: // out of file descriptors, most likely, which passes as clients leave
+			srv.log.Error("cannot accept a connection", "error", err)
+			time.Sleep(100 * time.Millisecond)
+		}
+	}
+}
+
+// Exposed reports whether other machines may reach a listener's address.
+func Exposed(address net.Addr) bool {
+	tcp, isTCP := address.(*net.TCPAddr)
+	return address.Network() != "unix" && (!isTCP || !tcp.IP.IsLoopback())
+}
+
+// Shutdown stops accepting clients, and closes each connection once it is
+// outside a transaction. When ctx ends it closes the rest, which rolls their
+// transactions back. It returns when no connection is left.
+func (srv *Server) Shutdown(ctx context.Context) {
+	srv.draining.Store(true)
+	srv.beginClose()
+	defer context.AfterFunc(ctx, func() { srv.forceClose(errShutdown) })()
+	done := make(chan struct{})
+	go func() {
+		srv.running.Wait()
+		close(done)
+	}()
+	for {
+		for _, s := range srv.sessions.all() {
+			if s.ledger.idle() {
+				s.end(errShutdown)
+			}
+		}
+		select {
+		case <-done:
+			return
+		case <-time.After(20 * time.Millisecond):
+		}
+	}
+}
