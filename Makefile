@@ -1,0 +1,77 @@
+# `make help` lists the targets. Each installs what it needs beyond Go and a C compiler.
+
+VERSION   ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
+SHARED    ?= ../shared
+FUZZTIME  ?= 100000x
+TESTFLAGS ?=
+
+# The build tags of the tests that need more than PostgreSQL. .golangci.yml lists them too.
+TAGS = bench,browser,clients,model,shared
+# The integration tests build the binary themselves, so a cached result could be stale.
+TEST = go test -count=1 $(TESTFLAGS)
+
+.PHONY: build demo test test-clients test-versions test-browser test-model test-shared lint fuzz bench microbench regress judge-eval dist clean help
+
+build: ## build bin/pgjudge
+	@[ -x bin/pgjudge ] || echo "The first build compiles PostgreSQL's parser, which takes a few minutes."
+	go build -ldflags '-X main.version=$(VERSION)' -o bin/pgjudge ./cmd/pgjudge
+
+# pgjudge itself fetches llama.cpp where there is conda. Homebrew installs for the whole system, so only make uses it.
+demo: build ## run the demo; ARGS are passed on
+	@for found in llama-server micromamba mamba conda; do command -v $$found >/dev/null && exit; done; \
+	if command -v brew >/dev/null; then brew install llama.cpp || true; fi
+	@exec bin/pgjudge demo $(ARGS)
+
+test: ## unit and integration tests, on a real PostgreSQL; TESTFLAGS=-race adds the race detector
+	$(TEST) ./...
+
+test-clients: ## drivers for Python, Java, ODBC and Node, and PgBouncer
+	drivers=$$(scripts/tool drivers) && DRIVERS=$$drivers $(TEST) -tags clients -run 'TestClient|TestPgBouncer' ./integration
+
+test-versions: ## the tests that depend on the server, on the oldest and newest PostgreSQL
+	for version in 14 18; do \
+	  bin=$$(scripts/tool postgresql-$$version) && PGBIN=$$bin $(TEST) ./integration ./proxy ./judge/... || exit; \
+	done
+
+test-browser: ## the console, in headless Chromium
+	scripts/tool chromium
+	$(TEST) -tags browser -run Console ./integration
+
+test-model: ## a question and a verdict through the smallest real model
+	$(TEST) -tags model -run TestRealModel -timeout 20m ./integration
+
+test-shared: ## the judge on Pagila and table selection on sql-eval, both from SHARED
+	SHARED=$(abspath $(SHARED)) $(TEST) -tags shared -run 'Pagila|RightTables' -v ./judge ./nl
+
+lint: ## gofmt, go vet, golangci-lint, and the types of the console's JavaScript
+	@unformatted=$$(gofmt -l .) && [ -z "$$unformatted" ] || { echo "not formatted: $$unformatted"; exit 1; }
+	go vet -tags '$(TAGS)' ./...
+	bin=$$(scripts/tool golangci-lint) && $$bin/golangci-lint run
+	bin=$$(scripts/tool typescript) && $$bin/tsc --strict --checkJs --allowJs --noEmit --skipLibCheck \
+	  --target es2023 --module es2022 internal/console/web/assets/*.js
+
+fuzz: ## each fuzz target, for FUZZTIME: a count of inputs, or a duration
+	scripts/fuzz $(FUZZTIME)
+
+bench: ## the figures in docs/performance.md; PARTS='Throughput|Stream' picks some, ARGS='-rounds 9' tunes them
+	scripts/tool pgbouncer
+	cd integration && go test -tags bench -run '^TestBench($(PARTS))' -timeout 60m $(ARGS)
+
+microbench: ## every package's Go benchmarks
+	go test -p 1 -run '^$$' -bench . -benchmem ./...
+
+regress: ## replay PostgreSQL's regression suite, from SHARED, against the judge
+	bin=$$(scripts/tool postgresql-18) && PGBIN=$$bin SHARED=$(abspath $(SHARED)) \
+	  $(TEST) -tags shared -run TestRegress -timeout 60m -v ./judge/evidence
+
+judge-eval: ## score the model at PGJUDGE_LLM_URL and PGJUDGE_LLM_MODEL as a judge
+	$(TEST) -tags model -run TestModelAsJudge -timeout 60m -v ./judge/evidence
+
+dist: build ## an archive for this platform, in dist/
+	scripts/dist $(VERSION)
+
+clean: ## remove what build and dist made
+	rm -rf bin dist
+
+help:
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-14s %s\n", $$1, $$2 }' Makefile

@@ -1,0 +1,59 @@
+#!/usr/bin/env python3
+"""Load the sql-eval and pagila databases for `pgjudge eval`, and write their knowledge files.
+
+    scripts/load-eval-data.py postgres://postgres@127.0.0.1:5432 FOLDER
+
+The data comes from $SHARED/data (default ../shared/data). Column descriptions become column comments, so
+the baseline and the pipeline get the same ones. Glossaries and join hints go to FOLDER/NAME.yaml. Gold SQL
+goes nowhere. The databases must not exist yet; their dates are relative, so load them on the day of the run.
+"""
+
+from __future__ import annotations
+
+import gzip
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+from urllib.parse import urlsplit
+
+DATA = Path(os.environ.get("SHARED", "../shared")) / "data"
+
+
+def psql(server: str, database: str, sql: str) -> None:
+    url = urlsplit(server)._replace(path=f"/{database}").geturl()
+    subprocess.run(["psql", "-Xq", "-v", "ON_ERROR_STOP=1", url], input=sql, text=True, check=True, stdout=subprocess.DEVNULL)
+
+
+def create(server: str, database: str, sql: str) -> None:
+    psql(server, "postgres", f"CREATE DATABASE {database}")
+    psql(server, database, sql)
+
+
+def comments(tables: dict[str, list[dict[str, str]]]) -> str:
+    return "".join(
+        f"COMMENT ON COLUMN public.{table}.{column['column_name']} IS $d${column['column_description']}$d$;\n"
+        for table, columns in tables.items()
+        for column in columns
+    )
+
+
+def main(server: str, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    joins = json.loads((DATA / "sql-eval/joins.json").read_text())
+    for dump in sorted((DATA / "sql-eval").glob("*.sql")):
+        metadata = json.loads(dump.with_suffix(".json").read_text())
+        create(server, dump.stem, dump.read_text() + ";\n" + comments(metadata["table_metadata"]))
+        glossary = [line.removeprefix("- ") for line in metadata.get("glossary", "").splitlines() if line.strip()]
+        knowledge = {"glossary": glossary, "joins": joins.get(dump.stem, [])}
+        (folder / f"{dump.stem}.yaml").write_text(json.dumps(knowledge, indent=2))
+    rows = gzip.decompress((DATA / "pagila/pagila-data.sql.gz").read_bytes()).decode()
+    create(server, "pagila", (DATA / "pagila/pagila-schema.sql").read_text() + rows + "ANALYZE;")
+    (folder / "pagila.yaml").write_text("")
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 3:
+        sys.exit(__doc__)
+    main(sys.argv[1], Path(sys.argv[2]))
