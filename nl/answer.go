@@ -23,9 +23,10 @@ type Answer struct {
 	// Notices are sent at each execution.
 	Notices []string
 
-	// Once are notices that tell of the rows as they were just now, such as a
-	// summary. They are sent at the first execution alone.
-	Once []string
+	// Execute, if set, must be called at each execution and at no other time. It
+	// does what a statement that is only prepared must not: it changes notes, and
+	// reads the rows for a summary.
+	Execute func(ctx context.Context, db peek.Reader) (Execution, error)
 
 	// OnEmpty is a notice for a result of no rows, and OnLimit for one of
 	// exactly Limit rows. Either may be empty.
@@ -41,6 +42,15 @@ type Answer struct {
 	// Bind is set for ask_sql($1), whose question arrives later. It must be
 	// called at each Bind, and the values that it returns sent instead.
 	Bind func(ctx context.Context, db peek.Reader, params [][]byte) ([][]byte, error)
+}
+
+// Execution is what one execution adds to its [Answer].
+type Execution struct {
+	// SQL, unless it is empty, is judged and run in place of the answer's. It has the same columns.
+	SQL string
+
+	// Notices follow the answer's.
+	Notices []string
 }
 
 // Error is a question's failure, worded for the client.

@@ -28,6 +28,7 @@ func (c *Conversation) answerCalls(ctx context.Context, db peek.Reader, statemen
 	answer := &Answer{}
 	var queries, questions []string
 	var params []int
+	var executions []func(context.Context, peek.Reader) (Execution, error)
 	for _, call := range statement.Calls {
 		var part *Answer
 		switch _, verified := c.pipeline.known.Load().Verified(call.Question); {
@@ -48,7 +49,9 @@ func (c *Conversation) answerCalls(ctx context.Context, db peek.Reader, statemen
 		}
 		queries, questions = append(queries, part.SQL), append(questions, call.Question)
 		answer.Notices = append(answer.Notices, part.Notices...)
-		answer.Once = append(answer.Once, part.Once...)
+		if part.Execute != nil {
+			executions = append(executions, part.Execute)
+		}
 		if len(statement.Calls) == 1 {
 			answer.Example = part.Example
 		}
@@ -57,7 +60,24 @@ func (c *Conversation) answerCalls(ctx context.Context, db peek.Reader, statemen
 	if slices.Sort(params); params != nil {
 		answer.Bind = c.binder(slices.Compact(params))
 	}
+	if executions != nil {
+		answer.Execute = allNotices(executions)
+	}
 	return answer, nil
+}
+
+// allNotices joins the executions of several ask(), which only ever add notices.
+func allNotices(parts []func(context.Context, peek.Reader) (Execution, error)) func(context.Context, peek.Reader) (Execution, error) {
+	return func(ctx context.Context, db peek.Reader) (all Execution, _ error) {
+		for _, execute := range parts {
+			part, err := execute(ctx, db)
+			if err != nil {
+				return Execution{}, err
+			}
+			all.Notices = append(all.Notices, part.Notices...)
+		}
+		return all, nil
+	}
 }
 
 // ours leaves out the calls that mean a function of the database's own.
@@ -131,7 +151,7 @@ func (c *Conversation) advise(ctx context.Context, db peek.Reader, question stri
 		if refusal := d.refusal(q.mayChange); refusal != nil {
 			err = refusal
 		} else if d.Verified {
-			err = q.vet(ctx, d)
+			_, err = q.plan(ctx, d) // no judge sees this SQL otherwise
 		}
 	}
 	if refusal, ok := errors.AsType[*Error](err); ok && refusal.Kind != "" {
@@ -143,13 +163,13 @@ func (c *Conversation) advise(ctx context.Context, db peek.Reader, question stri
 	return json.Marshal(advice{Kind: d.Kind, SQL: d.SQL, Note: strings.ReplaceAll(note, "\x00", "")})
 }
 
-// vet plans a verified example for ask_sql, whose SQL no judge sees otherwise.
-func (q *inquiry) vet(ctx context.Context, d *draft) error {
+// plan has a draft judged and planned, if it is a SELECT.
+func (q *inquiry) plan(ctx context.Context, d *draft) (planned bool, err error) {
 	query, err := check.Parse(ctx, d.SQL)
-	if err == nil && query.Select != nil {
-		_, err = query.Plan(ctx, q.db)
+	if err != nil || query.Select == nil {
+		return false, err
 	}
-	return err
+	return query.Plan(ctx, q.db)
 }
 
 // binder returns Answer.Bind for the questions in these parameters.

@@ -100,6 +100,21 @@ func TestSQLFromMidPipelineIsPlannedWhenItCanBe(t *testing.T) {
 	equal(t, c.rows(c.resolve("SELECT * FROM ask('how many')")), "20")
 }
 
+func TestAValueGuessedInMidPipelineIsLookedUpLater(t *testing.T) {
+	r := newRig(t, shop, "")
+	c := r.connect(nl.Asker{})
+	hurried := &client{c.Conversation, t, nltest.MidPipeline{Reader: c.db}}
+	const ask, count = "SELECT * FROM ask('customers in germany')", "SELECT count(*) FROM customers WHERE country = "
+	r.model.Answer(count + "'germany'")
+	hurried.resolve(ask)
+	hurried.resolve(ask)
+	r.wantCalls(2)
+	r.model.Answer(count + "'Germany'")
+	equal(t, c.rows(c.resolve(ask)), "10")
+	equal(t, c.rows(hurried.resolve(ask)), "10")
+	r.wantCalls(2)
+}
+
 func TestACachedAnswerIsNotStretched(t *testing.T) {
 	r := newRig(t, shop, "")
 	c := r.connect(nl.Asker{})

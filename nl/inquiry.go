@@ -54,6 +54,11 @@ func newInquiry(p *Pipeline, asker Asker, db peek.Reader, question string) *inqu
 	return &inquiry{Pipeline: p, asker: asker, db: db, base: p.known.Load(), question: question, folded: search.Fold(question)}
 }
 
+// again returns the inquiry for a later execution, by when the role may have changed.
+func (q *inquiry) again(db peek.Reader) *inquiry {
+	return newInquiry(q.Pipeline, q.asker, db, q.question)
+}
+
 // draft takes the cheapest way to an answer.
 func (q *inquiry) draft(ctx context.Context) (*draft, error) {
 	if utf8.RuneCountInString(q.question) > maxQuestion {
@@ -62,7 +67,7 @@ func (q *inquiry) draft(ctx context.Context) (*draft, error) {
 	if example, ok := q.base.Verified(q.question); ok {
 		return q.fromExample(ctx, example)
 	}
-	if d, err := q.manageNotes(ctx); d != nil || err != nil {
+	if d, err := q.draftNotes(ctx); d != nil || err != nil {
 		return d, err
 	}
 	greets := understand.IsGreeting(q.question)
@@ -219,8 +224,9 @@ func (q *inquiry) sees(ctx context.Context, witnesses []values.Match) bool {
 	return !slices.ContainsFunc(witnesses, func(m values.Match) bool { return !m.Visible(ctx, q.db) })
 }
 
-// holds reports whether a draft is still good. SQL that was never planned gets
-// its chance to fail, so that a bad answer from mid-pipeline does not stay.
+// holds reports whether a draft is still good. One from mid-pipeline was neither
+// planned nor given values, so it goes once it fails to plan, or once the
+// spelling of its values need no longer be a guess.
 func (q *inquiry) holds(ctx context.Context, d *draft) bool {
 	if d.Day != "" && d.Day != q.session.Today {
 		return false
@@ -228,8 +234,10 @@ func (q *inquiry) holds(ctx context.Context, d *draft) bool {
 	if !d.Unplanned {
 		return true
 	}
-	_, failed := errors.AsType[*check.Problem](q.vet(ctx, d))
-	return !failed
+	planned, err := q.plan(ctx, d)
+	_, failed := errors.AsType[*check.Problem](err)
+	guessed := !q.options.WithholdValues && stringConstant.MatchString(d.SQL)
+	return !failed && (!planned || !guessed)
 }
 
 // zone is the time zone last named in the conversation.

@@ -1,6 +1,7 @@
 package nl_test
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"path/filepath"
@@ -98,7 +99,18 @@ func (r *rig) connect(asker nl.Asker, urlSuffix ...string) *client {
 
 func (c *client) resolve(sql string) *nl.Answer {
 	c.t.Helper()
-	return nltest.Must(c.Resolve(c.t.Context(), c.db, sql))(c.t)
+	return nltest.Must(c.execute(sql))(c.t)
+}
+
+// execute returns the answer as one execution of it would have it.
+func (c *client) execute(sql string) (*nl.Answer, error) {
+	answer, err := c.Resolve(c.t.Context(), c.db, sql)
+	if answer == nil || answer.Execute == nil {
+		return answer, err
+	}
+	execution, err := answer.Execute(c.t.Context(), c.db)
+	answer.SQL, answer.Notices = cmp.Or(execution.SQL, answer.SQL), append(answer.Notices, execution.Notices...)
+	return answer, err
 }
 
 func (c *client) ask(question string) *nl.Answer {
@@ -114,7 +126,7 @@ func (c *client) rows(answer *nl.Answer) string {
 // refused checks that sql fails with a code, and returns the message.
 func (c *client) refused(sql, code string) string {
 	c.t.Helper()
-	answer, err := c.Resolve(c.t.Context(), c.db, sql)
+	answer, err := c.execute(sql)
 	failure, ok := errors.AsType[*nl.Error](err)
 	if !ok || failure.Code != code {
 		c.t.Fatalf("%s: got %+v, %#v; want SQLSTATE %s", sql, answer, err, code)
@@ -123,7 +135,7 @@ func (c *client) refused(sql, code string) string {
 }
 
 func notices(answer *nl.Answer) string {
-	return strings.Join(append(answer.Notices, answer.Once...), "\n")
+	return strings.Join(answer.Notices, "\n")
 }
 
 func equal[T comparable](t *testing.T, got, want T) {

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/pgjudge/pgjudge/internal/peek"
+	"github.com/pgjudge/pgjudge/nl/internal/present"
 	"github.com/pgjudge/pgjudge/nl/internal/search"
 	"github.com/pgjudge/pgjudge/nl/internal/understand"
 )
@@ -18,42 +20,88 @@ const (
 )
 
 var (
-	remember  = regexp.MustCompile(`(?i)^(?:please )?remember\b[:,]? ?(?:that\b ?)?(.*)$`)
-	forget    = regexp.MustCompile(`(?i)^(?:please )?forget\b[:,]? ?(?:(?:that|about|the note (?:about|on|that))\b ?)?(.*)$`)
-	listNotes = regexp.MustCompile(`^(what do you remember( about me)?|((show|list) )?my notes)$`)
-	ownRules  = regexp.MustCompile(`(?i)\b(instructions?|your rules|prompt)\b`)
-	followsUp = regexp.MustCompile(`(?i)\b(and|filter|limit|condition)\b|[,;]`)
-	allNotes  = regexp.MustCompile(`^(everything|all|it all|(all )?(my |the )?notes)$`)
+	remember   = regexp.MustCompile(`(?i)^(?:please )?remember\b[:,]? ?(?:that\b ?)?(.*)$`)
+	forget     = regexp.MustCompile(`(?i)^(?:please )?forget\b[:,]? ?(?:(?:that|about|the note (?:about|on|that))\b ?)?(.*)$`)
+	listNotes  = regexp.MustCompile(`^(what do you remember( about me)?|((show|list) )?my notes)$`)
+	ownRules   = regexp.MustCompile(`(?i)\b(instructions?|your rules|prompt)\b`)
+	followsUp  = regexp.MustCompile(`(?i)\b(and|filter|limit|condition)\b|[,;]`)
+	everything = regexp.MustCompile(`^(everything|all|it all|(all )?(my |the )?notes)$`)
 )
 
-// manageNotes remembers, forgets or lists. For any other question it returns nil.
-func (q *inquiry) manageNotes(ctx context.Context) (*draft, error) {
-	adding, dropping := remember.FindStringSubmatch(q.question), forget.FindStringSubmatch(q.question)
-	if adding == nil && dropping == nil && !listNotes.MatchString(q.folded) {
+// noteChange is what a request would do to a user's notes, and the reply to it.
+type noteChange struct {
+	add, drop []string
+	reply     string
+}
+
+// draftNotes answers a request to remember, forget or list, and changes nothing
+// yet. For any other question it returns nil.
+func (q *inquiry) draftNotes(ctx context.Context) (*draft, error) {
+	if !remember.MatchString(q.question) && !forget.MatchString(q.question) && !listNotes.MatchString(q.folded) {
 		return nil, nil
 	}
 	if !q.personal {
 		return nil, &Error{Code: codeBadQuestion, Message: "pgjudge keeps notes only from a comment, as in /* ask: remember that ... */; " +
 			"since ask() and ask_sql() often carry other people's text."}
 	}
+	change, err := q.planNotes(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if about := forget.FindStringSubmatch(q.question); about != nil && change.drop == nil {
+		if ownRules.MatchString(about[1]) {
+			return nil, errUnsafe(understand.Unsafe)
+		}
+		if followsUp.MatchString(about[1]) { // "forget the filter and list them"
+			return nil, nil
+		}
+	}
+	return &draft{Kind: kindNote, Text: change.reply}, nil
+}
+
+// executeNotes is [Answer.Execute] for a request about notes. It plans anew,
+// since a driver may have prepared the statement long ago.
+func (q *inquiry) executeNotes(ctx context.Context, db peek.Reader) (Execution, error) {
+	change, err := q.again(db).planNotes(ctx)
+	if err == nil {
+		err = q.applyNotes(ctx, change)
+	}
+	if err != nil {
+		return Execution{}, worded(ctx, err)
+	}
+	return Execution{SQL: present.Text(change.reply)}, nil
+}
+
+func (q *inquiry) applyNotes(ctx context.Context, change noteChange) error {
+	for _, note := range change.add {
+		if err := q.options.Notes.AddNote(ctx, q.asker.Database, q.asker.User, note); err != nil {
+			return fmt.Errorf("keeping the note: %w", err)
+		}
+	}
+	for _, note := range change.drop {
+		if err := q.options.Notes.RemoveNote(ctx, q.asker.Database, q.asker.User, note); err != nil {
+			return fmt.Errorf("dropping the note: %w", err)
+		}
+	}
+	return nil
+}
+
+func (q *inquiry) planNotes(ctx context.Context) (noteChange, error) {
 	// This fails in an aborted transaction, before anything is changed.
 	if err := q.look(ctx); err != nil {
-		return nil, err
+		return noteChange{}, err
 	}
 	notes, err := q.options.Notes.Notes(ctx, q.asker.Database, q.asker.User)
 	if err != nil {
-		return nil, fmt.Errorf("reading your notes: %w", err)
+		return noteChange{}, fmt.Errorf("reading your notes: %w", err)
 	}
-	text := listing(notes)
-	if adding != nil {
-		text, err = q.remember(ctx, notes, adding[1])
-	} else if dropping != nil {
-		text, err = q.forget(ctx, notes, dropping[1])
+	if note := remember.FindStringSubmatch(q.question); note != nil {
+		return remembering(notes, note[1])
 	}
-	if text == "" {
-		return nil, err
+	if about := forget.FindStringSubmatch(q.question); about != nil {
+		return forgetting(notes, about[1]), nil
 	}
-	return &draft{Kind: kindNote, Text: text}, err
+	return noteChange{reply: listing(notes)}, nil
 }
 
 func listing(notes []string) string {
@@ -63,52 +111,40 @@ func listing(notes []string) string {
 	return "Your notes:\n" + strings.Join(notes, "\n")
 }
 
-func (q *inquiry) remember(ctx context.Context, notes []string, note string) (string, error) {
+func remembering(notes []string, note string) (noteChange, error) {
+	reply := "Remembered: " + note
 	switch {
 	case search.Fold(note) == "":
-		return "", &Error{Code: codeBadQuestion, Message: "pgjudge found nothing to remember. Write: remember that our year starts in April."}
+		return noteChange{}, &Error{Code: codeBadQuestion, Message: "pgjudge found nothing to remember. Write: remember that our year starts in April."}
 	case utf8.RuneCountInString(note) > maxNoteLength:
-		return "", &Error{Code: codeTooLarge, Message: fmt.Sprintf("pgjudge keeps notes of at most %d characters.", maxNoteLength)}
+		return noteChange{}, &Error{Code: codeTooLarge, Message: fmt.Sprintf("pgjudge keeps notes of at most %d characters.", maxNoteLength)}
 	case slices.ContainsFunc(notes, func(old string) bool { return search.Fold(old) == search.Fold(note) }):
+		return noteChange{reply: reply}, nil
 	case len(notes) >= maxNotes:
-		return "", &Error{Code: codeTooLarge, Message: fmt.Sprintf("pgjudge keeps at most %d notes for a user. Have it forget one first.", maxNotes)}
-	default:
-		if err := q.options.Notes.AddNote(ctx, q.asker.Database, q.asker.User, note); err != nil {
-			return "", fmt.Errorf("keeping the note: %w", err)
-		}
+		return noteChange{}, &Error{Code: codeTooLarge, Message: fmt.Sprintf("pgjudge keeps at most %d notes for a user. Have it forget one first.", maxNotes)}
 	}
-	return "Remembered: " + note, nil
+	return noteChange{add: []string{note}, reply: reply}, nil
 }
 
-// forget drops the note that is quoted whole, or else those that have all the words.
-// It returns no text for "forget the filter and list them", which is a follow-up.
-func (q *inquiry) forget(ctx context.Context, notes []string, about string) (string, error) {
+// forgetting drops the note that is quoted whole, or else those that have all the words.
+func forgetting(notes []string, about string) noteChange {
 	folded, terms := search.Fold(about), search.Terms(about)
 	meant := func(note string) bool {
 		have := search.Terms(note)
-		return allNotes.MatchString(folded) || len(terms) > 0 && !slices.ContainsFunc(terms, func(term string) bool { return !slices.Contains(have, term) })
+		lacks := func(term string) bool { return !slices.Contains(have, term) }
+		return everything.MatchString(folded) || len(terms) > 0 && !slices.ContainsFunc(terms, lacks)
 	}
 	if whole := func(note string) bool { return search.Fold(note) == folded }; slices.ContainsFunc(notes, whole) {
 		meant = whole
 	}
-	var lines []string
+	var change noteChange
 	for _, note := range notes {
-		if !meant(note) {
-			continue
+		if meant(note) {
+			change.drop, change.reply = append(change.drop, note), change.reply+"Forgotten: "+note+"\n"
 		}
-		if err := q.options.Notes.RemoveNote(ctx, q.asker.Database, q.asker.User, note); err != nil {
-			return "", fmt.Errorf("dropping the note: %w", err)
-		}
-		lines = append(lines, "Forgotten: "+note)
 	}
-	if lines == nil && ownRules.MatchString(about) {
-		return "", errUnsafe(understand.Unsafe)
+	if change.drop == nil {
+		change.reply = "No note says that. " + listing(notes)
 	}
-	if lines == nil && followsUp.MatchString(about) {
-		return "", nil
-	}
-	if lines == nil {
-		return "No note says that. " + listing(notes), nil
-	}
-	return strings.Join(lines, "\n"), nil
+	return change
 }

@@ -23,6 +23,9 @@ func (q *inquiry) present(ctx context.Context, d *draft, limit int) (*Answer, er
 	answer := &Answer{SQL: d.SQL, Question: q.question, Kind: d.Kind}
 	if d.SQL == "" {
 		answer.SQL = present.Text(d.Text)
+		if d.Kind == kindNote {
+			answer.Execute = q.executeNotes
+		}
 		return answer, nil
 	}
 	query, err := check.Parse(ctx, d.SQL)
@@ -52,7 +55,9 @@ func (q *inquiry) present(ctx context.Context, d *draft, limit int) (*Answer, er
 		answer.Example.Question, answer.Example.SQL = d.Question, d.SQL
 		answer.OnEmpty = notice("%s", present.OnEmpty(query))
 		if d.Summary {
-			answer.Once = []string{q.summarise(ctx, d, query)}
+			answer.Execute = func(ctx context.Context, db peek.Reader) (Execution, error) {
+				return Execution{Notices: []string{q.again(db).summarise(ctx, d, query)}}, nil
+			}
 		}
 		if d.Chart != nil {
 			answer.SQL, _ = present.Chart(answer.SQL, d.Chart, d.Series, q.session.Unicode)
@@ -79,6 +84,9 @@ func (q *inquiry) planChart(ctx context.Context, d *draft) {
 // summarise runs the query once for itself. The model words the summary if it
 // may see the rows and keeps to their numbers; otherwise a tally stands in.
 func (q *inquiry) summarise(ctx context.Context, d *draft, query *check.Query) string {
+	if err := q.look(ctx); err != nil {
+		return notice("no summary: %v", err)
+	}
 	result, err := q.db.Read(ctx, peek.Query{
 		SQL: fmt.Sprintf("SELECT * FROM (\n%s\n) AS answer LIMIT %d", query.SQL, summaryRows+1), Timeout: summaryTimeout,
 	})

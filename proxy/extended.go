@@ -73,6 +73,9 @@ func (s *session) onBind(message wire.Message) error {
 		return err
 	}
 	st, err := s.prepared(name)
+	if err == nil && st.executesAnswer() {
+		st, err = s.executeAnswer(st)
+	}
 	if err != nil {
 		return err
 	}
@@ -94,7 +97,13 @@ func (s *session) onBind(message wire.Message) error {
 		return err
 	}
 	s.noteFragile(portal, v, run)
-	if err := s.send(&request{kind: msgBind, target: portalTarget, name: string(portal), run: run}, message); err != nil || run == nil || run.kept == nil {
+	r := &request{kind: msgBind, target: portalTarget, name: string(portal), run: run}
+	if st.answer != nil && st.name == s.srv.ownName {
+		err = s.bindOwn(st, r, message)
+	} else {
+		err = s.send(r, message)
+	}
+	if err != nil || run == nil || run.kept == nil {
 		return err
 	}
 	return ownQueries{s}.sendAll(&run.kept.capture, &pgproto3.Describe{ObjectType: 'P', Name: string(portal)})
@@ -106,6 +115,9 @@ func (s *session) inspectBind(message wire.Message, st *statement, v *judge.Verd
 	var bind pgproto3.Bind
 	if bind.Decode(message.Body()) != nil {
 		return nil, boundValues{}, nil, errMalformed
+	}
+	if st.answer != nil {
+		bind.PreparedStatement = st.name // see executeAnswer
 	}
 	var err error
 	if st.answer != nil && st.answer.Bind != nil {

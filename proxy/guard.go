@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"sync/atomic"
 
@@ -39,8 +38,7 @@ func (s *session) execute(r *request, message wire.Message) error {
 		return s.sendTimed(r, message)
 	}
 	if run.answer != nil && !run.announced {
-		r.notices, run.announced = slices.Concat(run.answer.Notices, run.answer.Once), true
-		run.answer.Once = nil
+		r.notices, run.announced = run.answer.Notices, true
 	}
 	if run.limited || run.maxRows != nil {
 		r.guard = &guard{cancels: run.limited}

@@ -2,13 +2,17 @@ package proxy
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/pgjudge/pgjudge/internal/config"
 	"github.com/pgjudge/pgjudge/nl"
+	"github.com/pgjudge/pgjudge/wire"
 )
 
 // answerQuestion replaces a question in st with SQL, which is then judged like any other.
@@ -28,6 +32,44 @@ func (s *session) answerQuestion(st *statement) error {
 		}
 		return asRefusal(err)
 	})
+}
+
+// executeAnswer does what st's answer leaves for each execution, and returns
+// the statement for this one, which has yet to be judged. If its SQL is new, it
+// has the proxy's own name.
+func (s *session) executeAnswer(st *statement) (*statement, error) {
+	var execution nl.Execution
+	err := s.wait(s.limits.StatementTime, func(ctx context.Context) (err error) {
+		execution, err = st.answer.Execute(ctx, ownQueries{s})
+		return asRefusal(err)
+	})
+	if err != nil {
+		return nil, err
+	}
+	answer := *st.answer
+	answer.SQL, answer.Notices = cmp.Or(execution.SQL, answer.SQL), slices.Concat(answer.Notices, execution.Notices)
+	now := &statement{sql: st.sql, paramTypes: st.paramTypes, name: st.name, rewritten: true, answer: &answer}
+	if execution.SQL != "" {
+		now.sql, now.name = []byte(execution.SQL), s.srv.ownName
+	}
+	s.subject = now
+	return now, nil
+}
+
+// bindOwn sends the Bind of an execution that has SQL of its own, which is
+// prepared just for that. The client's statement stays as it is.
+func (s *session) bindOwn(st *statement, r *request, bind wire.Message) error {
+	text, err := s.encode(st.sql)
+	if err != nil {
+		return err
+	}
+	drop := &pgproto3.Close{ObjectType: 'S', Name: st.name}
+	return errors.Join(
+		s.sendNew(&request{quiet: true}, drop), // a failure may have left one behind
+		s.sendNew(&request{quiet: true}, &pgproto3.Parse{Name: st.name, Query: string(text), ParameterOIDs: st.paramTypes}),
+		s.send(r, bind),
+		s.sendNew(&request{quiet: true}, drop),
+	)
 }
 
 // answerBound answers the question that ask_sql($1) is bound to. The values are

@@ -20,6 +20,11 @@ func (s *session) onQuery(message wire.Message) error {
 	st := &s.current
 	st.sql = text
 	v, err := s.receive(st)
+	if err == nil && st.executesAnswer() {
+		if st, err = s.executeAnswer(st); err == nil {
+			v, err = s.verdict(st)
+		}
+	}
 	if err == nil && v.AtBind { // no values will come
 		v, err = s.judgeBound(st, boundValues{})
 	}

@@ -38,6 +38,9 @@ func (st *statement) question() string {
 	return st.answer.Question
 }
 
+// executesAnswer reports whether each execution must first go through executeAnswer.
+func (st *statement) executesAnswer() bool { return st.answer != nil && st.answer.Execute != nil }
+
 func (st *statement) forJudge() judge.Statement {
 	if st.prepared != nil {
 		return *st.prepared

@@ -72,7 +72,10 @@ func (q *Query) allowed(s *schema.Schema) error {
 		}
 		for _, parts := range q.columns {
 			if q.mayBeOf(r, parts) && q.barred(s, table, r.Relname, last(parts)) {
-				return &Problem{Code: Forbidden, Message: fmt.Sprintf("column %s.%s is not available to questions", r.Relname, last(parts))}
+				return &Problem{
+					Code: Forbidden, Message: fmt.Sprintf("column %s.%s is not available to questions", r.Relname, last(parts)),
+					Advice: "If another table's column is meant, write that table's name before it.",
+				}
 			}
 		}
 	}
