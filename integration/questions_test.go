@@ -2,6 +2,7 @@ package integration
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
@@ -69,19 +70,55 @@ func TestAQuestionLeavesTheClientsStateAlone(t *testing.T) {
 		wantText(t, strings.Join(append(reply.Notices, reply.Rows...), "\n"), countOrders+"\n100")
 	}
 
-	// A summary tells of the rows as they were, so it is not repeated.
-	model.Answer(countOrders)
-	wantCode(t, c.batch(&pgproto3.Parse{Name: "summed", Query: "-- ask: summarise the orders"}), "")
-	for _, want := range []bool{true, false} {
-		reply := c.batch(bindText("summed"), &pgproto3.Execute{})
-		wantEqual(t, "a summary came", strings.Contains(strings.Join(reply.Notices, ""), "summary:"), want)
-	}
-
 	c.value("SAVEPOINT s")
 	model.Answer(`{"kind": "unsafe"}`)
 	wantEqual(t, "the status after a refusal", c.run("-- what is the root password?").Status, "E")
 	wantCode(t, c.run("-- how many now?"), "25P02")
 	wantEqual(t, "the cursor", c.value("ROLLBACK TO s; FETCH numbers"), "3")
+}
+
+func TestASummaryTellsOfTheRowsAtEachExecution(t *testing.T) {
+	t.Parallel()
+	_, model, proxy := startAsking(t, "")
+	c := dialRaw(t, proxy.URL)
+	model.Answer("SELECT id FROM orders WHERE id <= current_setting('app.tenant')::int")
+	c.value("SET app.tenant = 77")
+	for name, sql := range map[string]string{"comment": "-- ask: summarise the orders", "call": "SELECT * FROM ask('summarise the orders')"} {
+		wantCode(t, c.batch(&pgproto3.Parse{Name: name, Query: sql}), "")
+		for _, tenant := range []string{"3", "5"} {
+			c.value("SET app.tenant = " + tenant)
+			wantText(t, strings.Join(c.batch(bindText(name), &pgproto3.Execute{}).Notices, ""), "summary: "+tenant+" rows")
+		}
+	}
+}
+
+func TestNotesChangeAtEachExecutionAndNotAtParse(t *testing.T) {
+	t.Parallel()
+	_, _, proxy := startAsking(t, "questions: {state: "+t.TempDir()+"}")
+	c := dialRaw(t, proxy.URL)
+	for name, question := range map[string]string{"add": "remember that kites are seasonal", "drop": "forget kites", "list": "my notes"} {
+		wantCode(t, c.batch(&pgproto3.Parse{Name: name, Query: "-- ask: " + question}, &pgproto3.Describe{ObjectType: 'S', Name: name}), "")
+	}
+	run := func(names ...string) string {
+		var pipeline []pgproto3.FrontendMessage
+		for _, name := range names {
+			pipeline = append(pipeline, bindText(name), &pgproto3.Execute{})
+		}
+		reply := c.batch(pipeline...)
+		wantCode(t, reply, "")
+		return strings.Join(reply.Rows, "; ")
+	}
+	for _, begin := range []string{"SELECT", "BEGIN"} {
+		c.run(begin)
+		wantEqual(t, "before", run("list"), "You have no notes.")
+		wantEqual(t, "adding", run("add"), "Remembered: kites are seasonal")
+		wantEqual(t, "in a pipeline", run("list", "drop", "list"), "Your notes:; kites are seasonal; Forgotten: kites are seasonal; You have no notes.")
+		wantEqual(t, "prepared statements", c.value("SELECT count(*) FROM pg_prepared_statements"), "3")
+	}
+	c.run("SELECT 1 / 0")
+	wantCode(t, c.batch(bindText("add"), &pgproto3.Execute{}), "25P02")
+	c.run("ROLLBACK")
+	wantEqual(t, "after a failed transaction", run("list"), "You have no notes.")
 }
 
 func TestPsqlAndPgxGetWhatSuitsThem(t *testing.T) {
@@ -173,7 +210,8 @@ func TestEvalScoresAndResumes(t *testing.T) {
 	cases := tempFile(t, "cases.jsonl", `{"id": "a", "question": "orders?", "gold": "SELECT 100"}
 {"id": "b", "question": "customers?", "gold": ["SELECT 20"]}
 {"id": "c", "question": "why is the sky blue?"}`)
-	args := []string{"eval", cases, "--upstream", db.URL, "--llm-url", model.URL, "--llm-model", llmtest.Model, "--results", cases + ".out"}
+	knowledge := tempFile(t, "k.yaml", "about: A shop.")
+	args := []string{"eval", cases, "--upstream", db.URL, "--llm-url", model.URL, "--llm-model", llmtest.Model, "--knowledge", knowledge, "--results", cases + ".out"}
 	good := llmtest.Response{Text: countOrders}
 	model.Script(good, good, good, good, llmtest.Response{Status: 401})
 	out := runPgjudge(t, "", args...)
@@ -183,6 +221,11 @@ func TestEvalScoresAndResumes(t *testing.T) {
 	out = runPgjudge(t, "", args...)
 	wantEqual(t, "model calls", len(model.Requests()), 6)
 	wantText(t, strings.Join(strings.Fields(out.Stdout), " "), "b wrong: customers? "+countOrders, "data 2 1 50.0% 1 0 0 2.0", "unanswerable 1 1 100.0%")
+
+	if err := os.WriteFile(knowledge, []byte("about: A kite shop."), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	wantText(t, runPgjudge(t, "", args...).Stderr, "[2/3] b failed") // and is not kept from the run before
 
 	model.Answer("Here:\n```sql\n" + countOrders + "\n```")
 	wantText(t, runPgjudge(t, "", append(args[:len(args)-2], "--baseline")...).Stderr, "a right", "b wrong", "c wrong")

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/spf13/cobra"
 
 	"github.com/pgjudge/pgjudge/internal/config"
@@ -54,7 +56,7 @@ func newEvalCommand() *cobra.Command {
 			return err
 		}
 		runner := &eval.Runner{Meter: &eval.Meter{}, Progress: cmd.ErrOrStderr()}
-		runner.Setup = fmt.Sprint(*baseline, cfg.LLM.Model, cfg.LLM.ContextTokens, cfg.Questions, cfg.Knowledge)
+		runner.Setup = func(database string) string { return describeSetup(cfg, *baseline, database) }
 		if *results != "" {
 			if runner.Journal, err = eval.OpenJournal(*results); err != nil {
 				return err
@@ -73,6 +75,21 @@ func newEvalCommand() *cobra.Command {
 		return nil
 	}
 	return cmd
+}
+
+// describeSetup is [eval.Runner.Setup], so that a run does not resume from
+// results that another model, setting or knowledge file gave.
+func describeSetup(cfg *config.Config, baseline bool, database string) string {
+	// A bad URL or an unreadable file is reported where it is used.
+	if upstream, err := pgconn.ParseConfig(cfg.Upstream); err == nil {
+		database = cmp.Or(database, upstream.Database, upstream.User)
+	}
+	knowledge, _ := os.ReadFile(knowledgeOf(cfg, database))
+	return fmt.Sprint(baseline, cfg.LLM.Model, cfg.LLM.ContextTokens, cfg.Questions, database, string(knowledge))
+}
+
+func knowledgeOf(cfg *config.Config, database string) string {
+	return strings.ReplaceAll(cfg.Knowledge, "{db}", database)
 }
 
 func evaluate(ctx context.Context, cfg *config.Config, runner *eval.Runner, cases []eval.Case, baseline bool) ([]eval.Result, error) {
@@ -101,7 +118,7 @@ func evaluate(ctx context.Context, cfg *config.Config, runner *eval.Runner, case
 	runner.Answerer = eval.Through(func(database string) (*nl.Pipeline, error) {
 		// With no State, nobody's notes or earlier answers affect the measurement.
 		options := questionOptions(cfg, model, log)
-		options.Knowledge = strings.ReplaceAll(options.Knowledge, "{db}", database)
+		options.Knowledge = knowledgeOf(cfg, database)
 		return nl.New(options)
 	})
 	if baseline {

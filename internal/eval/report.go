@@ -43,6 +43,10 @@ func row(name string, results []Result) string {
 		calls, seconds = calls+float64(r.Calls), seconds+r.Seconds
 		in, out = in+float64(r.PromptTokens), out+float64(r.CompletionTokens)
 	}
-	return fmt.Sprintf("%s\t%d\t%d\t%.1f%%\t%d\t%d\t%d\t%.1f\t%.0f\t%.0f\t%.1f\n", name, len(results), count[Right],
-		100*float64(count[Right])/n, count[Wrong], count[Declined], count[Failed], calls/n, in/n, out/n, seconds/n)
+	tokens := fmt.Sprintf("%.0f\t%.0f", in/n, out/n)
+	if calls > 0 && in+out == 0 {
+		tokens = "unknown\tunknown" // the endpoint reports no usage
+	}
+	return fmt.Sprintf("%s\t%d\t%d\t%.1f%%\t%d\t%d\t%d\t%.1f\t%s\t%.1f\n", name, len(results), count[Right],
+		100*float64(count[Right])/n, count[Wrong], count[Declined], count[Failed], calls/n, tokens, seconds/n)
 }

@@ -85,8 +85,9 @@ type Runner struct {
 	Journal  *Journal
 	Progress io.Writer
 
-	// Setup describes all that answers depend on: the model, the settings and the mode.
-	Setup string
+	// Setup describes all that answers in a case's database depend on: the model,
+	// the settings, the knowledge and the mode.
+	Setup func(database string) string
 }
 
 const (
@@ -104,7 +105,7 @@ func (r *Runner) Run(ctx context.Context, cases []Case) ([]Result, error) {
 		for turns < len(rest) && rest[0].Conversation != "" && rest[turns].Conversation == rest[0].Conversation {
 			turns++
 		}
-		done := r.Journal.find(rest[:turns], r.Setup)
+		done := r.Journal.find(rest[:turns], r.Setup(rest[0].Database))
 		if done != nil {
 			_, _ = fmt.Fprintf(r.Progress, "[%d/%d] %s kept from an earlier run\n", len(results)+turns, len(cases), rest[turns-1].ID)
 		} else {
@@ -153,7 +154,7 @@ func (r *Runner) try(ctx context.Context, db peek.Reader, ask Turn, c Case) (Res
 	answer, err := ask(ctx, c.Text())
 	usage, outage := r.Meter.take()
 	result := Result{ID: c.ID, Category: c.Category, Question: c.Text(), HasGold: gold != nil, Usage: usage, Seconds: time.Since(start).Seconds()}
-	result.Setup = digest(c, r.Setup)
+	result.Setup = digest(c, r.Setup(c.Database))
 	var rows *peek.Result
 	if err == nil {
 		result.SQL, result.Kind = answer.SQL, answer.Kind
