@@ -20,19 +20,12 @@ type Cache[V any] struct {
 	mu      sync.Mutex // guards all below; never held during a computation
 	entries *simplelru.LRU[string, entry[V]]
 	flights map[string]*flight[V]
-	stats   Stats
+	bytes   int64
 }
 
 type entry[V any] struct {
 	value V
 	bytes int64
-}
-
-// Stats counts a cache's look-ups and contents.
-type Stats struct {
-	Hits, Misses uint64
-	Entries      int
-	Bytes        int64
 }
 
 // New returns a cache that holds at most maxBytes. An entry counts as its key,
@@ -41,7 +34,7 @@ type Stats struct {
 func New[V any](maxBytes int64, size func(V) int) *Cache[V] {
 	c := &Cache[V]{maxBytes: maxBytes, size: size, flights: map[string]*flight[V]{}}
 	// The only error is for a length below 1. Bytes are the real bound.
-	c.entries, _ = simplelru.NewLRU(math.MaxInt, func(_ string, evicted entry[V]) { c.stats.Bytes -= evicted.bytes })
+	c.entries, _ = simplelru.NewLRU(math.MaxInt, func(_ string, evicted entry[V]) { c.bytes -= evicted.bytes })
 	return c
 }
 
@@ -49,16 +42,7 @@ func New[V any](maxBytes int64, size func(V) int) *Cache[V] {
 func (c *Cache[V]) Get(key []byte) (value V, ok bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.lookUp(unsafe.String(unsafe.SliceData(key), len(key))) // only compared, never kept
-}
-
-func (c *Cache[V]) lookUp(key string) (value V, ok bool) {
-	found, ok := c.entries.Get(key)
-	if ok {
-		c.stats.Hits++
-	} else {
-		c.stats.Misses++
-	}
+	found, ok := c.entries.Get(unsafe.String(unsafe.SliceData(key), len(key))) // only compared, never kept
 	return found.value, ok
 }
 
@@ -85,11 +69,11 @@ func (c *Cache[V]) store(key string, added entry[V]) {
 	if added.bytes > c.maxBytes {
 		return
 	}
-	for c.stats.Bytes+added.bytes > c.maxBytes {
+	for c.bytes+added.bytes > c.maxBytes {
 		c.entries.RemoveOldest()
 	}
 	c.entries.Add(key, added)
-	c.stats.Bytes += added.bytes
+	c.bytes += added.bytes
 }
 
 // Remove forgets key. A computation of it that is under way is not stored.
@@ -100,11 +84,9 @@ func (c *Cache[V]) Remove(key string) {
 	delete(c.flights, key)
 }
 
-// Stats returns the counts so far.
-func (c *Cache[V]) Stats() Stats {
+// Bytes returns the size of what is stored, counted as [New] describes.
+func (c *Cache[V]) Bytes() int64 {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	stats := c.stats
-	stats.Entries = c.entries.Len()
-	return stats
+	return c.bytes
 }

@@ -48,8 +48,8 @@ func TestLeastRecentlyUsedGoesFirst(t *testing.T) {
 	if !has(c, "a") || has(c, "b") || !has(c, "c") {
 		t.Error("want a and c kept, and b evicted")
 	}
-	if stats := c.Stats(); stats.Entries != 2 || stats.Bytes < 2000 || stats.Bytes > 2500 || stats.Hits != 3 || stats.Misses != 1 {
-		t.Errorf("%+v", stats)
+	if bytes := c.Bytes(); bytes < 2000 || bytes > 2500 || has(c, "larger than the cache") {
+		t.Errorf("want only a and c stored, got %d bytes", bytes)
 	}
 }
 

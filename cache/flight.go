@@ -25,9 +25,9 @@ type flight[V any] struct {
 func (c *Cache[V]) Do(ctx context.Context, key string, compute func(context.Context) (V, error)) (V, error) {
 	for {
 		c.mu.Lock()
-		if value, ok := c.lookUp(key); ok {
+		if found, ok := c.entries.Get(key); ok {
 			c.mu.Unlock()
-			return value, nil
+			return found.value, nil
 		}
 		f, underWay := c.flights[key]
 		if !underWay {

@@ -80,8 +80,14 @@ func (j *Judge) Close() {
 }
 
 // Stats describes the verdict cache.
+type Stats struct {
+	Hits, Misses uint64
+	Bytes        int64
+}
+
+// Stats returns the counts so far.
 func (j *Judge) Stats() Stats {
-	stats := Stats{Misses: j.misses.Load(), Bytes: j.entries.Stats().Bytes}
+	stats := Stats{Misses: j.misses.Load(), Bytes: j.entries.Bytes()}
 	for i := range j.hits {
 		stats.Hits += j.hits[i].Load()
 	}

@@ -58,9 +58,3 @@ type Server interface {
 	// Prepared returns the prepared statement of that name, or nil if there is none.
 	Prepared(ctx context.Context, name string) (*Statement, error)
 }
-
-// Stats describes the verdict cache.
-type Stats struct {
-	Hits, Misses uint64
-	Bytes        int64
-}
