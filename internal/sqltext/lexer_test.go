@@ -2,7 +2,6 @@ package sqltext
 
 import (
 	"slices"
-	"strings"
 	"testing"
 
 	pg_query "github.com/pganalyze/pg_query_go/v6"
@@ -53,11 +52,16 @@ func FuzzTokens(f *testing.F) {
 			case Operator, Punct, Comment:
 			}
 		}
-		scanned, err := Scan(sql)
+		release, err := admit(t.Context(), sql)
 		if err != nil {
 			return
 		}
-		for _, token := range scanned {
+		defer release()
+		scanned, err := pg_query.Scan(mend(sql))
+		if err != nil {
+			return
+		}
+		for _, token := range scanned.GetTokens() {
 			kind, ok := scannerKinds[token.GetToken()]
 			if token.GetKeywordKind() != pg_query.KeywordKind_NO_KEYWORD {
 				kind, ok = Word, true
@@ -89,23 +93,6 @@ func TestRedactLeavesNoLiteralAndNoComment(t *testing.T) {
 		}
 		if got := string(AppendRedacted([]byte(">"), []byte(sql))); got != ">"+want {
 			t.Errorf("AppendRedacted(%q) = %q", sql, got)
-		}
-	}
-}
-
-func TestComments(t *testing.T) {
-	for _, test := range []struct {
-		sql, comments string
-		only          bool
-	}{
-		{"/* ask: a /* b */ */ ; -- c\n", " ask: a /* b */ | c", true},
-		{"SELECT '/* a */' /**/", "", false},
-		{"/* a", "", false},
-		{" ; ", "", true},
-	} {
-		comments, only := Comments(test.sql)
-		if got := strings.Join(comments, "|"); got != test.comments || only != test.only {
-			t.Errorf("Comments(%q) = %q, %v", test.sql, got, only)
 		}
 	}
 }

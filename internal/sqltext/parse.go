@@ -3,7 +3,6 @@ package sqltext
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	pg_query "github.com/pganalyze/pg_query_go/v6"
 	"github.com/pganalyze/pg_query_go/v6/parser"
@@ -37,24 +36,6 @@ func Parse(ctx context.Context, sql string) (*pg_query.ParseResult, error) {
 		return nil, translate(err, sql, mended)
 	}
 	return tree, nil
-}
-
-// Scan returns the tokens of PostgreSQL's own scanner, without the comments.
-// [Tokens] is far cheaper, but does not know the keywords.
-func Scan(sql string) ([]*pg_query.ScanToken, error) {
-	release, err := admit(context.Background(), sql)
-	if err != nil {
-		return nil, err
-	}
-	defer release()
-	mended := mend(sql)
-	result, err := pg_query.Scan(mended)
-	if err != nil {
-		return nil, translate(err, sql, mended)
-	}
-	return slices.DeleteFunc(result.GetTokens(), func(token *pg_query.ScanToken) bool {
-		return token.GetToken() == pg_query.Token_SQL_COMMENT || token.GetToken() == pg_query.Token_C_COMMENT
-	}), nil
 }
 
 // Deparse writes a tree as SQL. The tree must be one that the grammar could

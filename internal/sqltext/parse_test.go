@@ -142,9 +142,6 @@ func TestOversizedInputIsRefused(t *testing.T) {
 	if _, err := Parse(t.Context(), list); codeOf(err) != TooLarge {
 		t.Errorf("Parse: %v", err)
 	}
-	if _, err := Scan(list); codeOf(err) != TooLarge {
-		t.Errorf("Scan: %v", err)
-	}
 	deepAndLong := pattern{"SELECT '" + strings.Repeat("x", 2<<20) + "'", "+1", "", ""}.times(4000)
 	if _, err := Parse(t.Context(), deepAndLong); codeOf(err) != TooDeep {
 		t.Errorf("a long literal at the bottom of a deep tree: %v", err)

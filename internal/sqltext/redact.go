@@ -30,21 +30,3 @@ func appendRedacted(dst []byte, sql string) []byte {
 	}
 	return append(dst, sql[copied:]...)
 }
-
-// Comments returns the text of each comment in sql, without its -- or its /*
-// and */. It also reports whether sql holds nothing else but space and
-// semicolons. An unclosed comment is not one.
-func Comments(sql string) (comments []string, only bool) {
-	only = true
-	for token := range Tokens(sql) {
-		switch text := sql[token.Start:token.End]; {
-		case token.Kind != Comment || token.Unclosed:
-			only = only && text == ";"
-		case text[0] == '-':
-			comments = append(comments, text[2:])
-		default:
-			comments = append(comments, text[2:len(text)-2])
-		}
-	}
-	return comments, only
-}

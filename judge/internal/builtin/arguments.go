@@ -121,21 +121,11 @@ var readsRelation = Function{
 		parts := nameParts.FindAllString(values[0], -1)
 		for i, part := range parts {
 			if part[0] != '"' {
-				parts[i] = sqltext.QuoteIdent(lowerASCII(part))
+				parts[i] = sqltext.QuoteIdent(sqltext.FoldName(part))
 			}
 		}
 		return []string{"SELECT * FROM " + strings.Join(parts, ".")}, true
 	},
-}
-
-// lowerASCII folds case as PostgreSQL does for names in UTF-8.
-func lowerASCII(text string) string {
-	return strings.Map(func(r rune) rune {
-		if 'A' <= r && r <= 'Z' {
-			return r + 'a' - 'A'
-		}
-		return r
-	}, text)
 }
 
 var checksType = Function{

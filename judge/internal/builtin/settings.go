@@ -3,6 +3,8 @@ package builtin
 import (
 	"strings"
 	"sync"
+
+	"github.com/pgjudge/pgjudge/internal/sqltext"
 )
 
 // Value is what a setting is given.
@@ -16,7 +18,7 @@ type Value struct {
 // readWrite reports that the change may ask for read-write transactions: the
 // caller must turn it into a request for read-only ones, or refuse it.
 func Setting(setting string, value Value) (rule Rule, readWrite bool) {
-	switch setting = lowerASCII(setting); setting {
+	switch setting = sqltext.FoldName(setting); setting {
 	case "default_transaction_read_only", "transaction_read_only":
 		return harmless, !value.isOn()
 	case "standard_conforming_strings":
@@ -44,7 +46,7 @@ func Setting(setting string, value Value) (rule Rule, readWrite bool) {
 
 // isOn reports whether the value is certainly true, as PostgreSQL reads Booleans.
 func (v Value) isOn() bool {
-	return !v.Reset && !v.Unknown && spellingsOfOn[lowerASCII(v.Text)]
+	return !v.Reset && !v.Unknown && spellingsOfOn[sqltext.FoldName(v.Text)]
 }
 
 var spellingsOfOn = setOf(`1 on t tr tru true y ye yes`)

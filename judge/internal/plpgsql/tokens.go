@@ -23,7 +23,7 @@ func scan(source string) (tokens run) {
 		case t.Kind == sqltext.Comment:
 			continue
 		case t.Kind == sqltext.Word:
-			text = strings.Map(lowerASCII, text)
+			text = sqltext.FoldName(text)
 		case t.Kind == sqltext.Operator && text[0] == '=': // the = of x:=-1 stands alone
 			t.End, text = t.Start+1, "="
 		case strings.HasPrefix(source[t.Start:], ".."):
@@ -32,13 +32,6 @@ func scan(source string) (tokens run) {
 		tokens = append(tokens, token{t, text})
 	}
 	return tokens
-}
-
-func lowerASCII(r rune) rune {
-	if 'A' <= r && r <= 'Z' {
-		return r + 'a' - 'A'
-	}
-	return r
 }
 
 // is reports whether the token at i is one of the words or signs.
