@@ -53,15 +53,16 @@ func argument(node *pg_query.Node) facts.Arg {
 	arg, toInteger := facts.Arg{}, false
 	if cast := node.GetTypeCast(); cast != nil {
 		to := typeUse(cast.GetTypeName(), facts.Cast)
-		if to.Array || len(cast.GetTypeName().GetTypmods()) > 0 || !slices.Contains(faithfulCasts, to.Name) ||
-			to.Schema != "" && to.Schema != "pg_catalog" {
+		plain := !to.Array && len(cast.GetTypeName().GetTypmods()) == 0
+		builtIn := to.Schema == "" || to.Schema == "pg_catalog"
+		if !plain || !builtIn || !slices.Contains(faithfulCasts, to.Name) {
 			return arg
 		}
 		node, arg.Cast, toInteger = cast.GetArg(), true, to.Name == "int4"
 	}
 	switch constant := node.GetAConst(); {
 	case node.GetParamRef().GetNumber() > 0:
-		arg.Kind, arg.Number = facts.Parameter, uint32(node.GetParamRef().GetNumber()) //nolint:gosec // positive
+		arg.Kind, arg.Number = facts.Parameter, uint32(node.GetParamRef().GetNumber())
 	case constant.GetIsnull():
 		arg.Kind = facts.Null
 	case constant.GetSval() != nil:

@@ -63,7 +63,7 @@ func (r *reader) parameter(param *pg_query.ParamRef) {
 	if r.paramUses == nil {
 		r.paramUses = map[uint32]int{}
 	}
-	r.paramUses[uint32(param.GetNumber())]++ //nolint:gosec // only a key
+	r.paramUses[uint32(param.GetNumber())]++
 }
 
 func (r *reader) operation(expr *pg_query.A_Expr) {

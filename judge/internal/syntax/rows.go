@@ -129,14 +129,6 @@ func (r *reader) field(qualifier, name string, rows []source) {
 	}
 }
 
-func cteSource(cte *pg_query.CommonTableExpr) source {
-	row := source{name: cte.GetCtename(), columns: names(cte.GetAliascolnames())}
-	if len(row.columns) == 0 {
-		row.columns = outputNames(cte.GetCtequery())
-	}
-	return row
-}
-
 // outputNames returns those of a query's column names that its text spells out.
 func outputNames(query *pg_query.Node) (columns []string) {
 	stmt := query.GetSelectStmt()

@@ -9,6 +9,63 @@ import (
 	"github.com/pgjudge/pgjudge/judge/internal/facts"
 )
 
+// sessionStatement reads the kinds that change the connection, and reports whether node is one.
+func (r *reader) sessionStatement(node *pg_query.Node) bool {
+	switch n := node.GetNode().(type) {
+	case *pg_query.Node_DeclareCursorStmt:
+		r.facts.Does(facts.Session, "declares a cursor")
+		r.facts.Traits |= facts.Deferred
+		r.statement(n.DeclareCursorStmt.GetQuery())
+	case *pg_query.Node_FetchStmt:
+		r.facts.Does(facts.Session, "uses a cursor")
+		r.facts.Traits |= facts.Moves // the cursor's query may call set_config
+		if r.body != nil {
+			r.facts.Traits |= facts.Fetches
+		}
+	case *pg_query.Node_ClosePortalStmt:
+		r.facts.Does(facts.Session, "closes a cursor")
+	case *pg_query.Node_ListenStmt, *pg_query.Node_UnlistenStmt:
+		r.facts.Does(facts.Session, "changes what this connection listens to")
+	case *pg_query.Node_ConstraintsSetStmt:
+		r.facts.Does(facts.Session, "changes when this transaction checks constraints")
+	case *pg_query.Node_TransactionStmt:
+		r.transaction(n.TransactionStmt)
+	case *pg_query.Node_VariableSetStmt:
+		r.set(n.VariableSetStmt)
+	case *pg_query.Node_DiscardStmt:
+		r.discard(n.DiscardStmt)
+	case *pg_query.Node_PrepareStmt:
+		r.prepare(n.PrepareStmt)
+	case *pg_query.Node_DeallocateStmt:
+		r.facts.Does(facts.Session, "drops a prepared statement")
+		r.prepared = &Prepared{Verb: Deallocate, Name: n.DeallocateStmt.GetName()}
+	default:
+		return false
+	}
+	return true
+}
+
+func (r *reader) discard(stmt *pg_query.DiscardStmt) {
+	r.facts.Does(facts.Session, "discards this connection's state")
+	if stmt.GetTarget() == pg_query.DiscardMode_DISCARD_ALL {
+		r.facts.Traits |= facts.Moves
+		r.prepared = &Prepared{Verb: Deallocate}
+	}
+}
+
+func (r *reader) prepare(stmt *pg_query.PrepareStmt) {
+	r.facts.Does(facts.Session, "prepares a statement")
+	r.facts.Traits |= facts.Literal
+	for _, node := range stmt.GetArgtypes() {
+		r.walk(node)
+	}
+	r.prepared = &Prepared{Verb: Prepare, Name: stmt.GetName(), SQL: r.preparedQuery()}
+	for _, node := range stmt.GetArgtypes() {
+		r.prepared.Types = append(r.prepared.Types, typeUse(node.GetTypeName(), facts.Make))
+	}
+	r.statement(stmt.GetQuery())
+}
+
 func (r *reader) transaction(stmt *pg_query.TransactionStmt) {
 	r.facts.Does(facts.Session, "controls the transaction")
 	switch stmt.GetKind() {

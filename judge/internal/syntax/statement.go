@@ -11,13 +11,15 @@ import (
 // accessShareLock is the one lock mode that a plain SELECT takes too.
 const accessShareLock = 1
 
-// statement is the list of known statement kinds. Any other is a write.
+// statement and sessionStatement list the known kinds. Any other is a write.
 func (r *reader) statement(node *pg_query.Node) {
 	switch n := node.GetNode().(type) {
 	case *pg_query.Node_SelectStmt, *pg_query.Node_InsertStmt, *pg_query.Node_UpdateStmt,
 		*pg_query.Node_DeleteStmt, *pg_query.Node_MergeStmt, *pg_query.Node_CallStmt:
 		r.facts.Traits |= facts.Queries
 		r.procedure = node.GetCallStmt().GetFunccall()
+		r.walk(node)
+	case *pg_query.Node_ExecuteStmt:
 		r.walk(node)
 	case *pg_query.Node_VariableShowStmt:
 	case *pg_query.Node_ExplainStmt:
@@ -28,40 +30,13 @@ func (r *reader) statement(node *pg_query.Node) {
 		r.do(n.DoStmt)
 	case *pg_query.Node_LockStmt:
 		r.lock(n.LockStmt)
-	case *pg_query.Node_DeclareCursorStmt:
-		r.facts.Does(facts.Session, "declares a cursor")
-		r.facts.Traits |= facts.Deferred
-		r.statement(n.DeclareCursorStmt.GetQuery())
-	case *pg_query.Node_FetchStmt:
-		r.facts.Does(facts.Session, "uses a cursor")
-		r.facts.Traits |= facts.Moves // the cursor's query may call set_config
-		if r.body != nil {
-			r.facts.Traits |= facts.Fetches
-		}
-	case *pg_query.Node_ClosePortalStmt:
-		r.facts.Does(facts.Session, "closes a cursor")
-	case *pg_query.Node_ListenStmt, *pg_query.Node_UnlistenStmt:
-		r.facts.Does(facts.Session, "changes what this connection listens to")
-	case *pg_query.Node_ConstraintsSetStmt:
-		r.facts.Does(facts.Session, "changes when this transaction checks constraints")
-	case *pg_query.Node_TransactionStmt:
-		r.transaction(n.TransactionStmt)
-	case *pg_query.Node_VariableSetStmt:
-		r.set(n.VariableSetStmt)
-	case *pg_query.Node_DiscardStmt:
-		r.discard(n.DiscardStmt)
-	case *pg_query.Node_PrepareStmt:
-		r.prepare(n.PrepareStmt)
-	case *pg_query.Node_ExecuteStmt:
-		r.walk(node)
-	case *pg_query.Node_DeallocateStmt:
-		r.facts.Does(facts.Session, "drops a prepared statement")
-		r.prepared = &Prepared{Verb: Deallocate, Name: n.DeallocateStmt.GetName()}
 	case *pg_query.Node_NotifyStmt:
 		r.facts.Does(facts.Write, "sends a notification")
 		r.change(facts.Notify, nil)
 	default:
-		r.utility(node)
+		if !r.sessionStatement(node) {
+			r.utility(node)
+		}
 	}
 }
 
@@ -141,27 +116,6 @@ func (r *reader) do(stmt *pg_query.DoStmt) {
 		return
 	}
 	block.plpgsql(r.ctx, source)
-}
-
-func (r *reader) discard(stmt *pg_query.DiscardStmt) {
-	r.facts.Does(facts.Session, "discards this connection's state")
-	if stmt.GetTarget() == pg_query.DiscardMode_DISCARD_ALL {
-		r.facts.Traits |= facts.Moves
-		r.prepared = &Prepared{Verb: Deallocate}
-	}
-}
-
-func (r *reader) prepare(stmt *pg_query.PrepareStmt) {
-	r.facts.Does(facts.Session, "prepares a statement")
-	r.facts.Traits |= facts.Literal
-	for _, node := range stmt.GetArgtypes() {
-		r.walk(node)
-	}
-	r.prepared = &Prepared{Verb: Prepare, Name: stmt.GetName(), SQL: r.preparedQuery()}
-	for _, node := range stmt.GetArgtypes() {
-		r.prepared.Types = append(r.prepared.Types, typeUse(node.GetTypeName(), facts.Make))
-	}
-	r.statement(stmt.GetQuery())
 }
 
 // execute is called by the visitor, since EXECUTE also occurs inside CREATE TABLE AS.

@@ -15,6 +15,10 @@ func (r *reader) walk(root proto.Message) { sqltext.Walk(root, r.visit) }
 // visit notes what one node means, and reports whether to go on to its
 // children. A node of any other type means nothing but what its children do.
 func (r *reader) visit(message proto.Message) bool {
+	if field := withField(message); field != nil && *field != nil {
+		r.walkWith(message, field)
+		return false
+	}
 	switch m := message.(type) {
 	case *pg_query.Node, *pg_query.String:
 	case *pg_query.ResTarget:
@@ -33,7 +37,7 @@ func (r *reader) visit(message proto.Message) bool {
 		r.rangeVar(m)
 		return false
 	case *pg_query.SelectStmt:
-		return r.with(m, &m.WithClause) && r.selects(m)
+		r.selects(m)
 	default:
 		r.facts.Traits |= facts.Coerces
 		r.expression(message)
@@ -42,9 +46,11 @@ func (r *reader) visit(message proto.Message) bool {
 	return true
 }
 
-func (r *reader) selects(stmt *pg_query.SelectStmt) bool {
-	if stmt.GetWhereClause() != nil || stmt.GetHavingClause() != nil || stmt.GetLimitCount() != nil ||
-		stmt.GetLimitOffset() != nil || stmt.GetLarg() != nil || len(stmt.GetGroupClause())+len(stmt.GetDistinctClause()) > 0 {
+func (r *reader) selects(stmt *pg_query.SelectStmt) {
+	filters := stmt.GetWhereClause() != nil || stmt.GetHavingClause() != nil
+	limits := stmt.GetLimitCount() != nil || stmt.GetLimitOffset() != nil
+	compares := stmt.GetLarg() != nil || len(stmt.GetGroupClause())+len(stmt.GetDistinctClause()) > 0
+	if filters || limits || compares {
 		r.facts.Traits |= facts.Coerces
 	}
 	if len(stmt.GetLockingClause()) > 0 {
@@ -53,7 +59,6 @@ func (r *reader) selects(stmt *pg_query.SelectStmt) bool {
 		}
 	}
 	r.pinSettingName(stmt)
-	return true
 }
 
 func (r *reader) lockRows(message proto.Message) bool {
@@ -69,19 +74,16 @@ func (r *reader) lockRows(message proto.Message) bool {
 func (r *reader) clause(message proto.Message) bool {
 	switch m := message.(type) {
 	case *pg_query.InsertStmt:
-		if !r.with(m, &m.WithClause) {
-			return false
-		}
 		r.modifies(facts.Insert, m.GetRelation())
 		if m.GetOnConflictClause().GetAction() == pg_query.OnConflictAction_ONCONFLICT_UPDATE {
 			r.modifies(facts.Update, m.GetRelation())
 		}
 	case *pg_query.UpdateStmt:
-		return r.with(m, &m.WithClause) && r.modifies(facts.Update, m.GetRelation())
+		r.modifies(facts.Update, m.GetRelation())
 	case *pg_query.DeleteStmt:
-		return r.with(m, &m.WithClause) && r.modifies(facts.Delete, m.GetRelation())
+		r.modifies(facts.Delete, m.GetRelation())
 	case *pg_query.MergeStmt:
-		return r.with(m, &m.WithClause) && r.merges(m)
+		r.merges(m)
 	case *pg_query.IntoClause:
 		r.writes("creates table " + relationRef(m.GetRel()).String())
 		r.facts.Traits |= facts.Defines
@@ -110,11 +112,10 @@ var changePhrases = map[facts.Action]string{
 }
 
 // modifies records a write to a table, which a CTE of the same name does not hide.
-func (r *reader) modifies(action facts.Action, relation *pg_query.RangeVar) bool {
+func (r *reader) modifies(action facts.Action, relation *pg_query.RangeVar) {
 	r.writes(changePhrases[action] + relationRef(relation).String())
 	r.change(action, relation)
 	r.facts.Relations = append(r.facts.Relations, facts.Relation{Ref: relationRef(relation), Only: !relation.GetInh()})
-	return true
 }
 
 var mergeActions = map[pg_query.CmdType]facts.Action{
@@ -122,50 +123,11 @@ var mergeActions = map[pg_query.CmdType]facts.Action{
 	pg_query.CmdType_CMD_DELETE: facts.Delete, pg_query.CmdType_CMD_NOTHING: facts.Lock,
 }
 
-func (r *reader) merges(stmt *pg_query.MergeStmt) bool {
+func (r *reader) merges(stmt *pg_query.MergeStmt) {
 	r.writes("merges into " + relationRef(stmt.GetRelation()).String())
 	for _, when := range stmt.GetMergeWhenClauses() {
 		r.modifies(mergeActions[when.GetMergeWhenClause().GetCommandType()], stmt.GetRelation())
 	}
-	return true
-}
-
-// with reports whether a statement has no WITH clause. If it has one, with
-// takes it off and walks the statement with the clause's names in scope.
-func (r *reader) with(statement proto.Message, field **pg_query.WithClause) bool {
-	clause := *field
-	if clause == nil {
-		return true
-	}
-	*field = nil
-	outer := len(r.ctes)
-	if clause.GetRecursive() {
-		for _, node := range clause.GetCtes() {
-			r.ctes = append(r.ctes, cteSource(node.GetCommonTableExpr()))
-		}
-	}
-	for _, node := range clause.GetCtes() {
-		named := cteSource(node.GetCommonTableExpr())
-		r.walk(node)
-		if !clause.GetRecursive() {
-			r.ctes = append(r.ctes, named)
-		}
-	}
-	r.walk(statement)
-	r.ctes = r.ctes[:outer]
-	return false
-}
-
-// cte returns the CTE in scope that a relation's name stands for, if any.
-func (r *reader) cte(relation *pg_query.RangeVar) (source, bool) {
-	if relation.GetSchemaname() == "" {
-		for _, cte := range slices.Backward(r.ctes) {
-			if cte.name == relation.GetRelname() {
-				return cte, true
-			}
-		}
-	}
-	return source{}, false
 }
 
 func (r *reader) rangeVar(relation *pg_query.RangeVar) {

@@ -1,0 +1,45 @@
+package syntax
+
+import (
+	"context"
+
+	pg_query "github.com/pganalyze/pg_query_go/v6"
+
+	"github.com/pgjudge/pgjudge/judge/internal/facts"
+)
+
+// reader collects the facts of one statement.
+type reader struct {
+	ctx   context.Context // a reader lives for one call, and a DO block makes it parse again
+	facts *facts.Facts
+	// body is nil for a client's own statement.
+	body *body
+
+	sql        string
+	start, end int
+
+	ctes      []source
+	rows      rowNames
+	procedure *pg_query.FuncCall
+	prepared  *Prepared
+	paramUses map[uint32]int
+}
+
+func (r *reader) read(sql string, raw *pg_query.RawStmt) {
+	r.sql, r.start, r.end = sql, int(raw.GetStmtLocation()), len(sql)
+	if raw.GetStmtLen() > 0 {
+		r.end = r.start + int(raw.GetStmtLen())
+	}
+	r.statement(raw.GetStmt())
+	r.resolveFields()
+}
+
+// writes records a write, unless the statement is only planned.
+func (r *reader) writes(phrase string) {
+	if !r.planned() {
+		r.facts.Does(facts.Write, phrase)
+	}
+}
+
+// planned is never true in a body, whose statements share one set of traits.
+func (r *reader) planned() bool { return r.facts.Traits&facts.Planned != 0 }
