@@ -18,8 +18,9 @@ type Conn struct {
 	server Server
 	source *catalog.Source
 
-	recent    recent
-	hits      *counter
+	recent recent
+	hits   *counter
+	// temporary holds the names given to Shadow.
 	temporary map[string]bool
 	closed    bool
 }
@@ -64,9 +65,11 @@ func (c *Conn) judgeAs(ctx context.Context, statement Statement, byShape bool) (
 	if err != nil {
 		return c.failure(ctx, err), false
 	}
-	shared := len(c.temporary) == 0 && len(statement.declared) == 0
-	if known := e.answer.Load(); known != nil && shared {
-		if known.literal && e.sql != statement.SQL {
+	// The key holds neither of these.
+	shared := len(c.temporary) == 0 && len(statement.namedTypes) == 0
+	otherText := e.sql != statement.SQL
+	if known := e.latest.Load(); known != nil && shared {
+		if known.literal && otherText {
 			return nil, true
 		}
 		if known.version != 0 {
@@ -81,7 +84,7 @@ func (c *Conn) judgeAs(ctx context.Context, statement Statement, byShape bool) (
 		}
 	}
 	if e.invalid != nil {
-		return c.withGrammarHint(ctx, e.invalid), e.sql != statement.SQL
+		return c.withGrammarHint(ctx, e.invalid), otherText // an error has a position
 	}
 	if ctx.Err() != nil {
 		return c.failure(ctx, ctx.Err()), false
@@ -94,7 +97,7 @@ func (c *Conn) judgeAs(ctx context.Context, statement Statement, byShape bool) (
 	if err != nil {
 		return c.unreadable(ctx, e.script, err), false
 	}
-	if result.Literal && e.sql != statement.SQL {
+	if result.Literal && otherText {
 		return nil, true
 	}
 	verdict, lasting := c.conclude(ctx, request, result)
@@ -125,32 +128,6 @@ func (c *Conn) Call(ctx context.Context, function uint32, args []Param) *Verdict
 	return verdict
 }
 
-// Effects lists the writes that a statement reaches, also through CTEs,
-// functions, views, triggers, rules, cascades and defaults. Unless the coverage
-// is [Complete], the statement may write anything else too.
-func (c *Conn) Effects(ctx context.Context, statement Statement) (effects []Effect, coverage Coverage) {
-	e, err := c.entry(ctx, statement, false)
-	if err != nil || e.invalid != nil {
-		return nil, Opaque
-	}
-	request := c.request(statement)
-	request.Script, request.Effects = e.script, true
-	result, err := c.investigate(ctx, request)
-	if err != nil {
-		return nil, Opaque
-	}
-	for _, effect := range result.Effects {
-		effects = append(effects, Effect{Action: string(effect.Action), Schema: effect.Schema, Table: effect.Table, Via: effect.Via})
-	}
-	switch {
-	case result.Incomplete || c.source == nil || result.AtBind && !statement.Bound:
-		return effects, Opaque
-	case result.Unseen:
-		return effects, Unseen
-	}
-	return effects, Complete
-}
-
 // Refresh makes every later verdict on this database use a catalog that was
 // read after the call. Use it when DDL has been committed.
 func (c *Conn) Refresh() {
@@ -165,6 +142,7 @@ func (c *Conn) Refresh() {
 func (c *Conn) Shadow(names []string) {
 	c.temporary = make(map[string]bool, 2*len(names))
 	for _, name := range names {
-		c.temporary[catalog.Clip(name)], c.temporary[catalog.Clip("_"+name)] = true, true // its array type
+		c.temporary[catalog.Clip(name)] = true
+		c.temporary[catalog.Clip("_"+name)] = true // its array type
 	}
 }

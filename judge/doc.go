@@ -11,6 +11,10 @@
 //  3. Model. Code that cannot be analysed is unproven, and a language model
 //     may vouch for it. The model never overrules a proven write.
 //
+// To check SQL, [New], [Judge.Connect] and [Conn.Judge] are enough. The other
+// methods of [Conn], and the fields of [Verdict] from AtBind on, are for a caller
+// that goes on to run the statement, as a proxy does.
+//
 // Every error, time-out and doubt ends in a refusal, and so does the zero
 // [Verdict].
 package judge

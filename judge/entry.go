@@ -28,11 +28,11 @@ type entry struct {
 	script  *syntax.Script
 	invalid *Verdict
 
-	answer atomic.Pointer[answer]
+	latest atomic.Pointer[lastingVerdict]
 }
 
-// answer is a verdict that holds for every connection.
-type answer struct {
+// lastingVerdict holds for every connection, until the catalog or the operator's lists change.
+type lastingVerdict struct {
 	verdict *Verdict
 	// version is that of the catalog it rests on, or 0 for none.
 	version  uint64
@@ -41,23 +41,23 @@ type answer struct {
 	literal bool
 }
 
-func (a *answer) holds(c *Conn) bool {
-	if a.declared != c.judge.declared.Load() {
+func (v *lastingVerdict) holds(c *Conn) bool {
+	if v.declared != c.judge.declared.Load() {
 		return false
 	}
-	if a.version == 0 {
+	if v.version == 0 {
 		return true
 	}
 	snapshot := c.source.Peek()
-	return snapshot != nil && snapshot.Version == a.version
+	return snapshot != nil && snapshot.Version == v.version
 }
 
 func (e *entry) remember(verdict *Verdict, request *reach.Request, literal bool) {
-	known := &answer{verdict: verdict, declared: request.Declared, literal: literal}
+	known := &lastingVerdict{verdict: verdict, declared: request.Declared, literal: literal}
 	if request.Catalog != nil {
 		known.version = request.Catalog.Version
 	}
-	e.answer.Store(known)
+	e.latest.Store(known)
 }
 
 // appendKey builds a cache key, and reports whether it used the statement's
@@ -88,7 +88,7 @@ func (c *Conn) entry(ctx context.Context, statement Statement, byShape bool) (*e
 		return newEntry(ctx, key, strings.Clone(statement.SQL))
 	})
 	if err != nil {
-		return nil, err //nolint:wrapcheck // newEntry's own, or ctx's
+		return nil, err
 	}
 	c.recent.add(e)
 	return e, nil
@@ -106,56 +106,4 @@ func newEntry(ctx context.Context, key, sql string) (*entry, error) {
 	}
 	e.script, e.size = script, e.size+script.Size()
 	return e, nil
-}
-
-const (
-	// recentBytes bounds what one connection keeps alive, mostly entries that the shared cache holds anyway.
-	recentBytes = 512 << 10
-	// largestRecent bounds the key buffer too.
-	largestRecent = 32 << 10
-)
-
-// recent is one connection's own map in front of the shared cache, which takes a lock.
-type recent struct {
-	entries map[string]*entry
-	bytes   int
-	key     []byte
-}
-
-func (r *recent) add(e *entry) {
-	if len(e.sql) > largestRecent {
-		return
-	}
-	if r.entries == nil {
-		r.entries = map[string]*entry{}
-	}
-	if old := r.entries[e.key]; old != nil {
-		r.bytes -= old.size
-	}
-	r.entries[e.key], r.bytes = e, r.bytes+e.size
-	for key, old := range r.entries { // in random order, which does well enough
-		if r.bytes <= recentBytes {
-			break
-		}
-		delete(r.entries, key)
-		r.bytes -= old.size
-	}
-}
-
-func (r *recent) find(c *Conn, sql []byte, paramTypes []uint32) *Verdict {
-	if len(sql) > largestRecent {
-		return nil
-	}
-	for byShape := true; ; byShape = false {
-		var shaped bool
-		r.key, shaped = appendKey(r.key[:0], c.database, sql, paramTypes, byShape)
-		if e := r.entries[string(r.key)]; e != nil {
-			if known := e.answer.Load(); known != nil && (!known.literal || e.sql == string(sql)) && known.holds(c) {
-				return known.verdict
-			}
-		}
-		if !shaped {
-			return nil
-		}
-	}
 }

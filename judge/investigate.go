@@ -27,7 +27,7 @@ func (c *Conn) request(statement Statement) *reach.Request {
 }
 
 func parameterTypes(statement *Statement) []facts.Type {
-	types := slices.Clone(statement.declared)
+	types := slices.Clone(statement.namedTypes)
 	for _, oid := range statement.ParamTypes {
 		// The server refuses an OID that is no type, and the judge cannot see a temporary one.
 		types = append(types, facts.Type{Ref: facts.Ref{OID: oid}, Use: facts.Make})
@@ -41,7 +41,7 @@ func (c *Conn) prepared(ctx context.Context, name string) (*reach.Prepared, erro
 	}
 	statement, err := c.server.Prepared(ctx, name)
 	if err != nil || statement == nil {
-		return nil, err //nolint:wrapcheck // only its presence matters
+		return nil, err
 	}
 	e, err := c.entry(ctx, *statement, false)
 	if err != nil {
@@ -57,7 +57,7 @@ func (c *Conn) prepared(ctx context.Context, name string) (*reach.Prepared, erro
 // walk finds, and leaves that catalog in the request.
 func (c *Conn) investigate(ctx context.Context, request *reach.Request) (result *reach.Outcome, err error) {
 	if c.source == nil || !request.NeedsCatalog() {
-		return reach.Script(ctx, request)
+		return reach.Walk(ctx, request)
 	}
 	arrived := catalog.Now()
 	if request.Effects { // a rule may let the write run unseen, so a 2-second-old trigger counts
@@ -73,9 +73,9 @@ func (c *Conn) investigate(ctx context.Context, request *reach.Request) (result 
 			if request.Catalog, err = c.source.Since(ctx, catalog.Now()); request.Catalog == used {
 				return nil, catalog.ErrStale
 			}
-		case err == nil && result.Unknown: // the name may be newer than the snapshot
-			if request.Catalog, err = c.source.Since(ctx, arrived); request.Catalog == used || attempt > 1 && err == nil {
-				request.Catalog = used
+		case err == nil && result.Unknown && attempt == 1:
+			// The name may be newer than the snapshot. Those of later attempts are newer than the statement.
+			if request.Catalog, err = c.source.Since(ctx, arrived); request.Catalog == used {
 				return result, nil
 			}
 		default:
@@ -89,14 +89,18 @@ func (c *Conn) investigate(ctx context.Context, request *reach.Request) (result 
 // always agree. Only where that refuses, and they may not, does it ask the server.
 func (c *Conn) walk(ctx context.Context, request *reach.Request) (*reach.Outcome, error) {
 	request.Session = nil
-	result, err := reach.Script(ctx, request)
-	if err != nil || !result.Ambiguous || !request.Effects && (!result.Indirect || c.judge.acquits(result)) {
+	result, err := reach.Walk(ctx, request)
+	if err != nil || !result.Ambiguous {
 		return result, err
+	}
+	// No path or role excuses what the text itself does, but they do decide which table it writes.
+	if final := !result.Indirect || c.judge.acquits(result); final && !request.Effects {
+		return result, nil
 	}
 	if request.Session, err = c.session(ctx, request.Catalog); err != nil {
 		return nil, err
 	}
-	return reach.Script(ctx, request)
+	return reach.Walk(ctx, request)
 }
 
 // session asks the server for the connection's state. What it will not say stays in doubt.

@@ -12,6 +12,16 @@ import (
 	"github.com/pgjudge/pgjudge/judge/internal/reach"
 )
 
+// Finding is an object that [Judge.Survey] reports.
+type Finding struct {
+	// Object is "view", "function", "table", "foreign table" or the like.
+	Object       string
+	Schema, Name string
+	// Kind is Read only for a foreign table, which is trusted without proof.
+	Kind   Kind
+	Reason string
+}
+
 // Survey lists the tables, views and functions of a database that a client
 // could not read or call, and the foreign tables that are trusted without proof.
 // An empty database means the URL's. It takes the worst search path and role,
@@ -36,7 +46,7 @@ func (j *Judge) Survey(ctx context.Context, database string) ([]Finding, error) 
 
 func (j *Judge) survey(ctx context.Context, snapshot *catalog.Snapshot) (findings []Finding, err error) {
 	for _, subject := range reach.Subjects(snapshot) {
-		result, err := reach.Script(ctx, &reach.Request{Script: subject.Script, Catalog: snapshot, Declared: j.declared.Load()})
+		result, err := reach.Walk(ctx, &reach.Request{Script: subject.Script, Catalog: snapshot, Declared: j.declared.Load()})
 		if err != nil {
 			return nil, fmt.Errorf("judge %s %s: %w", subject.Noun, subject.Label(), err)
 		}

@@ -1,7 +1,5 @@
 package judge
 
-import "github.com/pgjudge/pgjudge/judge/internal/facts"
-
 // Kind says what a statement does.
 type Kind uint8
 
@@ -100,61 +98,4 @@ type Preparation struct {
 	Name string
 	// Statement is nil for a drop.
 	Statement *Statement
-}
-
-// Statement is SQL as a client sent it.
-type Statement struct {
-	// SQL is UTF-8, and may hold several statements.
-	SQL string
-	// ParamTypes are the type OIDs of a Parse message.
-	ParamTypes []uint32
-	// Bound says that Params holds the values of a Bind message.
-	Bound  bool
-	Params []Param
-
-	// declared holds the argument types that a PREPARE named.
-	declared []facts.Type
-}
-
-// Param is a bound value, or an argument of a fastpath call.
-type Param struct {
-	// Value is nil for NULL.
-	Value  []byte
-	Binary bool
-}
-
-// Effect is one write that a statement reaches.
-type Effect struct {
-	// Action is insert, update, delete, truncate, create, alter, drop, lock,
-	// sequence, notify or other.
-	Action string
-	// Schema and Table name the relation, and are empty if there is none.
-	Schema, Table string
-	// Via is empty for the statement's own write, and otherwise names the code
-	// that makes it, such as "trigger audit on orders".
-	Via string
-}
-
-// Coverage says whether a list of effects leaves any out, and why.
-type Coverage uint8
-
-// The coverages, from worst to best.
-const (
-	// Opaque means that something cannot be analysed, such as dynamic SQL.
-	Opaque Coverage = iota
-	// Unseen means only that a name may be of an object that the judge cannot
-	// see: a temporary one, or one that uncommitted DDL makes or changes.
-	Unseen
-	// Complete means that the statement makes no other write.
-	Complete
-)
-
-// Finding is an object that [Judge.Survey] reports.
-type Finding struct {
-	// Object is "view", "function", "table", "foreign table" or the like.
-	Object       string
-	Schema, Name string
-	// Kind is Read only for a foreign table, which is trusted without proof.
-	Kind   Kind
-	Reason string
 }

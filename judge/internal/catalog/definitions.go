@@ -2,7 +2,6 @@ package catalog
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -171,15 +170,6 @@ func (s *Snapshot) Code(ctx context.Context, f *Function) (*Code, error) {
 		}
 		return code, err
 	})
-}
-
-func (r *row) json(into any) error {
-	if text := r.text(); text != "" {
-		if err := json.Unmarshal([]byte(text), into); err != nil {
-			return fmt.Errorf("read an array from the catalog: %w", err)
-		}
-	}
-	return nil
 }
 
 func describe(f *Function, arguments, result, source string) string {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
 
@@ -30,7 +29,7 @@ type link struct {
 	turn chan struct{}
 	conn *pgconn.PgConn
 	// ended is cancelled when the link may not connect again.
-	ended context.Context //nolint:containedctx // the lifetime of the link's source
+	ended context.Context
 }
 
 // query runs statements in one snapshot, and returns the rows of each.
@@ -103,32 +102,4 @@ func (l *link) drop() {
 		_ = l.conn.Close(ctx) // it is gone either way
 		l.conn = nil
 	}
-}
-
-// row is read from left to right: each method consumes a column, and takes NULL for the zero value.
-type row [][]byte
-
-func (r *row) text() string {
-	value := (*r)[0]
-	*r = (*r)[1:]
-	return string(value)
-}
-
-func (r *row) flag() bool { return r.text() == "t" }
-
-func (r *row) char() byte { return (r.text() + "\x00")[0] }
-
-func (r *row) oid() uint32 { return toOID(r.text()) }
-
-// oids reads an oid[] or an oidvector.
-func (r *row) oids() (list []uint32) {
-	for field := range strings.FieldsFuncSeq(r.text(), func(c rune) bool { return c < '0' || c > '9' }) {
-		list = append(list, toOID(field))
-	}
-	return list
-}
-
-func toOID(text string) uint32 {
-	n, _ := strconv.ParseUint(text, 10, 32)
-	return uint32(n)
 }

@@ -25,7 +25,7 @@ type Pool struct {
 	config *pgconn.Config
 	log    *slog.Logger
 
-	ended   context.Context //nolint:containedctx // the pool's lifetime
+	ended   context.Context // the pool's lifetime
 	end     context.CancelFunc
 	running sync.WaitGroup
 

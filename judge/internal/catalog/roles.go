@@ -31,7 +31,7 @@ func (s *Snapshot) Role(ctx context.Context, oid uint32) (*Role, error) {
 // role lets the server work out membership, whose rules differ between versions.
 func (s *Snapshot) role(ctx context.Context, condition string) (*Role, error) {
 	entry, _ := s.roles.LoadOrStore(condition, &lazy[Role]{})
-	return entry.(*lazy[Role]).get(func() (*Role, error) { //nolint:forcetypeassert // the map holds nothing else
+	return entry.(*lazy[Role]).get(func() (*Role, error) {
 		tables, err := s.link.query(ctx, `SELECT rolname, rolsuper OR rolbypassrls,
 			ARRAY(SELECT oid FROM pg_roles WHERE pg_has_role(me.oid, oid, 'USAGE')),
 			ARRAY(SELECT oid FROM pg_namespace WHERE has_schema_privilege(me.oid, oid, 'USAGE'))

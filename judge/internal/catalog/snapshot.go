@@ -38,7 +38,7 @@ type Snapshot struct {
 
 	fingerprint string
 	link        *link
-	roles       sync.Map // name or OID to *Role
+	roles       sync.Map // a condition on pg_roles to its *lazy[Role]
 }
 
 // SomeColumn reports whether any relation had a column of this name when the snapshot was read.
@@ -79,14 +79,16 @@ func (x *Index[T]) add(item T) {
 	x.byOID[object.OID], x.byName[name] = item, append(x.byName[name], item)
 }
 
+// LongestName is the most bytes that the server keeps of a name.
+const LongestName = 63
+
 // Clip shortens a name as the parser does. A name in another server encoding
 // can be longer than that in UTF-8.
 func Clip(name string) string {
-	const longest = 63
-	if len(name) <= longest {
+	if len(name) <= LongestName {
 		return name
 	}
-	n := longest
+	n := LongestName
 	for n > 0 && !utf8.RuneStart(name[n]) {
 		n--
 	}

@@ -51,9 +51,11 @@ type Source struct {
 	wake     chan struct{}
 	checking atomic.Bool
 
-	mu     sync.Mutex // guards last and next
-	last   *check
-	next   chan struct{} // closed when last changes
+	mu   sync.Mutex // guards last and next
+	last *check
+	next chan struct{} // closed when last changes
+
+	// holder belongs to the pool, under its lock.
 	holder holder
 
 	// activity belongs to the goroutine that checks.
@@ -91,8 +93,12 @@ func (s *Source) Since(ctx context.Context, instant Instant) (*Snapshot, error) 
 		s.mu.Lock()
 		last, next := s.last, s.next
 		s.mu.Unlock()
-		if last != nil && (last.err == nil && last.began >= instant || last.err != nil && last.ended >= called) {
-			return last.snapshot, last.err
+		switch {
+		case last == nil:
+		case last.err == nil && last.began >= instant:
+			return last.snapshot, nil
+		case last.err != nil && last.ended >= called: // an earlier failure deserves another try
+			return nil, last.err
 		}
 		s.ask()
 		select {

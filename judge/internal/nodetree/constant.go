@@ -26,7 +26,7 @@ func argument(node value) facts.Arg {
 	var datum []byte
 	for _, item := range node.field("constvalue").items {
 		n, _ := strconv.Atoi(item.atom)
-		datum = append(datum, byte(n)) //nolint:gosec // the server prints chars, signed or not
+		datum = append(datum, byte(n)) // the server prints chars, signed or not
 	}
 	switch kind := node.field("consttype").number(); kind {
 	case pgtype.TextOID, pgtype.VarcharOID:

@@ -62,7 +62,8 @@ func New(model Model, store Store, log *slog.Logger) *Asker {
 // Ask returns the model's answer on a statement and the definitions that it reaches.
 func (a *Asker) Ask(ctx context.Context, sql string, definitions []string) (Answer, error) {
 	statement := "Statement:\n" + strings.TrimSpace(sqltext.Redact(sql))
-	subject := strings.Join(slices.Insert(slices.Sorted(slices.Values(definitions)), 0, statement), "\n\nDefinition:\n")
+	definitions = slices.Sorted(slices.Values(definitions)) // so that the hash does not depend on the walk's order
+	subject := strings.Join(append([]string{statement}, definitions...), "\n\nDefinition:\n")
 	sum := sha256.Sum256([]byte(a.model.Name() + "\x00" + instruction + "\x00" + subject))
 	hash := hex.EncodeToString(sum[:])
 	answer, err := a.answers.Do(ctx, hash, func(ctx context.Context) (Answer, error) {
@@ -71,7 +72,7 @@ func (a *Asker) Ask(ctx context.Context, sql string, definitions []string) (Answ
 		}
 		reply, err := a.model.Ask(ctx, instruction, subject)
 		if err != nil {
-			return Unclear, err //nolint:wrapcheck // wrapped below
+			return Unclear, err
 		}
 		answer := understand(reply)
 		a.save(ctx, hash, answer)

@@ -5,4 +5,8 @@
 // is breadth first, so the chain that it reports is a shortest one, and a cycle
 // needs no care. A name leads to every object that it could mean, unless the
 // search path and the role are known.
+//
+// Start at [Walk], and then at walk.follow. Nearly every method takes the same
+// two arguments: at, the chain that led there, from which a reason is told, and
+// s, the scope, which is what is known there of the search path and the role.
 package reach

@@ -32,8 +32,13 @@ func (w *walk) field(field facts.Field, at *step, s scope) {
 		return
 	}
 	if !field.Scalar || all(w.producers(field), w.returnsRows) {
-		functions = slices.DeleteFunc(slices.Clone(functions), func(f *catalog.Function) bool { return len(f.Inputs) == 0 || !w.takesRow(f.Inputs[0]) })
-		types = slices.DeleteFunc(slices.Clone(types), func(t *catalog.Type) bool { return !t.Domain || !w.takesRow(t.OID) })
+		// The candidates may be the snapshot's own slices.
+		functions = slices.DeleteFunc(slices.Clone(functions), func(f *catalog.Function) bool {
+			return len(f.Inputs) == 0 || !w.takesRow(f.Inputs[0])
+		})
+		types = slices.DeleteFunc(slices.Clone(types), func(t *catalog.Type) bool {
+			return !t.Domain || !w.takesRow(t.OID)
+		})
 	}
 	// What the server says of columns is not cached, so that waits for the walk that has a session.
 	if len(functions)+len(types) == 0 || w.Session != nil && w.isColumn(field, s) {
@@ -70,10 +75,10 @@ func (w *walk) returnsRows(f *catalog.Function) bool {
 
 // takesRow reports whether a row can be passed as the type.
 func (w *walk) takesRow(oid uint32) bool {
-	const recordOID, anyOID = 2249, 2276
+	const anyOID = 2276
 	t := w.Catalog.Types.OID(oid)
 	switch {
-	case t == nil || t.Relation != 0 || oid == recordOID || oid == anyOID || isPolymorphic(oid):
+	case t == nil || t.Relation != 0 || oid == pgtype.RecordOID || oid == anyOID || isPolymorphic(oid):
 		return true
 	case t.Inner != 0: // a domain, or a variadic argument's array
 		return w.takesRow(t.Inner)

@@ -84,7 +84,7 @@ func (w *walk) guess(call *facts.Call, at *step, s scope) {
 		w.unsure(at.calls(f), "is not built in, and there is no catalog to look it up in")
 		return
 	}
-	w.known(known, f, call, at, s)
+	w.applyRule(known, f, call, at, s)
 }
 
 // implicit follows a function that the server calls by itself, with arguments of its own.
@@ -101,7 +101,7 @@ func (w *walk) function(f *catalog.Function, call *facts.Call, at *step, s scope
 	w.notePolymorphism(f, s)
 	known, isKnown := w.rule(f)
 	if isKnown {
-		w.known(known, f, call, at, s)
+		w.applyRule(known, f, call, at, s)
 	}
 	if isKnown && catalog.BuiltIn(f.OID) {
 		if f.Name == "pg_get_partition_constraintdef" || f.Name == "satisfies_hash_partition" {
@@ -145,39 +145,6 @@ func (w *walk) notePolymorphism(f *catalog.Function, s scope) {
 	} else if isPolymorphic(f.Result) {
 		w.traits |= facts.Wraps
 	}
-}
-
-var labelled = builtin.Function{Rule: builtin.Rule{Class: builtin.Read}}
-
-// rule returns what is known of a function without reading its definition.
-func (w *walk) rule(f *catalog.Function) (builtin.Function, bool) {
-	if rule, ok := w.Declared.rule(w.Catalog, f); ok {
-		return builtin.Function{Rule: rule}, true
-	}
-	if catalog.BuiltIn(f.OID) {
-		if known, ok := builtin.Lookup("", f.Name, len(f.Inputs)); ok {
-			return known, true
-		}
-		return labelled, f.Volatility != catalog.Volatile
-	}
-	if f.Kind == catalog.Aggregate {
-		return builtin.Function{}, false
-	}
-	if original := w.Catalog.Original(f); original != nil {
-		return w.rule(original)
-	}
-	if f.Extension != "" {
-		if known, ok := builtin.Lookup(f.Extension, f.Name, len(f.Inputs)); ok {
-			return known, true
-		}
-	}
-	if f.Language == "c" {
-		if known, ok := builtin.LookupSymbol(f.Library, f.Symbol, len(f.Inputs)); ok {
-			return known, true
-		}
-	}
-	// Nobody labels the support functions of an index or an aggregate, and SQL cannot call them.
-	return labelled, f.Compiled() && (f.Volatility != catalog.Volatile || slices.Contains(f.Inputs, internalOID))
 }
 
 // defaults follows the default arguments that a call leaves to the function.

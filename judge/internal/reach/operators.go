@@ -30,7 +30,10 @@ func (w *walk) operatorName(use facts.Operator, at *step, s scope) {
 			continue
 		}
 		follow := func() { w.operator(operator, at, s) }
-		if waits := use.LeftTyped && w.await(operator.Left, follow) || use.RightTyped && w.await(operator.Right, follow); !waits {
+		switch {
+		case use.LeftTyped && w.await(operator.Left, follow):
+		case use.RightTyped && w.await(operator.Right, follow):
+		default:
 			follow()
 		}
 	}

@@ -144,7 +144,7 @@ func (w *walk) policies(table *catalog.Relation, writing bool, at *step, s scope
 	if s.reader != 0 {
 		role, err = w.Catalog.Role(w.ctx, s.reader)
 	}
-	if w.fail(err) || role != nil && (role.Exempt || !table.ForceRowSecurity && slices.Contains(role.Acts, table.Owner)) {
+	if w.fail(err) || role != nil && bypassesPolicies(role, table) {
 		return
 	}
 	w.out.Ambiguous = w.out.Ambiguous || role == nil
@@ -161,4 +161,8 @@ func (w *walk) policies(table *catalog.Relation, writing bool, at *step, s scope
 			w.follow(policy.Check, at, s)
 		}
 	}
+}
+
+func bypassesPolicies(role *catalog.Role, table *catalog.Relation) bool {
+	return role.Exempt || !table.ForceRowSecurity && slices.Contains(role.Acts, table.Owner)
 }

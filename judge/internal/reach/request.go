@@ -111,12 +111,12 @@ func (r *Request) NeedsCatalog() bool {
 	})
 }
 
-// Script walks a request's statements. An error means that a definition could
+// Walk follows a request's statements. An error means that a definition could
 // not be read; [catalog.ErrStale] asks for a newer snapshot.
 //
 // It starts over for as long as a walk finds that the path or the role changes
 // earlier than it assumed. Doubt only grows, so that ends soon.
-func Script(ctx context.Context, request *Request) (*Outcome, error) {
+func Walk(ctx context.Context, request *Request) (*Outcome, error) {
 	assumed := noDoubt
 	for {
 		w := newWalk(ctx, request, assumed)

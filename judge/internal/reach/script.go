@@ -68,8 +68,10 @@ func (w *walk) execute(call *syntax.Prepared, s scope, local map[string]*syntax.
 	}
 	for i := range target.Script.Statements {
 		statement := target.Script.Statements[i]
-		if s.planned && statement.Level == facts.Write && statement.Traits&(facts.Queries|facts.Literal|facts.Defines) == facts.Queries {
-			statement.Level = facts.Read // plain EXPLAIN of plain DML
+		// Of the statements that hold a query, COPY, DO and EXPLAIN are Literal, and DDL Defines.
+		plainDML := statement.Traits&(facts.Queries|facts.Literal|facts.Defines) == facts.Queries
+		if s.planned && plainDML && statement.Level == facts.Write {
+			statement.Level = facts.Read
 		}
 		inner := s
 		inner.planned = s.planned || statement.Traits&facts.Planned != 0

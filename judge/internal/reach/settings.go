@@ -36,8 +36,8 @@ func (w *walk) setting(name string, value facts.Arg, at *step, s scope) (readWri
 }
 
 func (w *walk) setStatement(setting facts.Setting, at *step, s scope) {
-	switch {
-	case !w.setting(setting.Name, setting.Value, at, s):
+	switch readWrite := w.setting(setting.Name, setting.Value, at, s); {
+	case !readWrite:
 	case s.inside || setting.InBody:
 		w.cannotDowngrade(at)
 	case s.executing == nil: // a prepared statement was downgraded when it was prepared
@@ -75,7 +75,12 @@ func (w *walk) setConfig(known builtin.Function, f *catalog.Function, call *fact
 	}
 	if value.Kind == facts.Parameter {
 		w.found(facts.Session, at, "changes a setting")
-	} else if w.setting(name.Text, value, at, s) && (s.inside || call.InBody || !w.downgrade(call, s)) {
+		return
+	}
+	if readWrite := w.setting(name.Text, value, at, s); !readWrite {
+		return
+	}
+	if s.inside || call.InBody || !w.downgrade(call, s) {
 		w.cannotDowngrade(at)
 	}
 }
@@ -94,12 +99,17 @@ func (w *walk) downgrade(call *facts.Call, s scope) bool {
 	case s.executing != nil && s.executing.call != nil: // it was downgraded when it was prepared
 		return true
 	}
+	return w.replaceArgument(call.Location, 1, "on")
+}
+
+// replaceArgument edits the client's text, and reports whether it could.
+func (w *walk) replaceArgument(location, index int, value string) bool {
 	// The other parameters must keep their types, so an expression that holds one has to stay.
-	span, ok := syntax.ArgumentSpan(w.Script.SQL, call.Location, 1)
+	span, ok := syntax.ArgumentSpan(w.Script.SQL, location, index)
 	if !ok || syntax.HasParameter(w.Script.SQL[span.Start:span.End]) {
 		return false
 	}
-	span.Text = "'on'"
+	span.Text = "'" + value + "'"
 	w.out.Edits = append(w.out.Edits, span)
 	return true
 }
@@ -117,14 +127,5 @@ func (w *walk) replaceParameter(number uint32, value string, s scope) bool {
 		w.out.Values[int(number)-1] = []byte(value)
 		return true
 	}
-	if !run.direct || run.script.ParamUses[number] > 1 {
-		return false
-	}
-	span, ok := syntax.ArgumentSpan(w.Script.SQL, run.call.Location, int(number)-1)
-	if !ok || syntax.HasParameter(w.Script.SQL[span.Start:span.End]) {
-		return false
-	}
-	span.Text = "'" + value + "'"
-	w.out.Edits = append(w.out.Edits, span)
-	return true
+	return run.direct && run.script.ParamUses[number] <= 1 && w.replaceArgument(run.call.Location, int(number)-1, value)
 }

@@ -12,7 +12,7 @@ import (
 // walk is one pass over the graph.
 type walk struct {
 	*Request
-	ctx context.Context //nolint:containedctx // a walk lives for one call, and any step may load a definition
+	ctx context.Context // a walk lives for one call, and any step may load a definition
 	out Outcome
 	err error
 
@@ -80,7 +80,7 @@ func (w *walk) drain() {
 	}
 }
 
-// fail keeps the first error, and reports whether there is one.
+// fail keeps the first error, and reports whether err is one.
 func (w *walk) fail(err error) bool {
 	if w.err == nil {
 		w.err = err
@@ -190,7 +190,8 @@ func (w *walk) follow(code *facts.Facts, at *step, s scope) {
 func (w *walk) finish() (*Outcome, error) {
 	w.out.Queries = w.traits&facts.Queries != 0
 	w.out.Literal = w.out.Literal || w.traits&facts.Literal != 0
-	if w.traits&facts.Unlisted != 0 || w.traits&facts.Defines != 0 && w.Catalog != nil && w.Catalog.EventTriggers {
+	firesEventTriggers := w.traits&facts.Defines != 0 && w.Catalog != nil && w.Catalog.EventTriggers
+	if w.traits&facts.Unlisted != 0 || firesEventTriggers {
 		w.out.Incomplete = true
 	}
 	slices.Sort(w.out.Settings)
