@@ -1,6 +1,3 @@
-// Package directread is a peek.Reader on a connection of its own, for work that
-// has no client: evaluation, and checking the knowledge file's examples. As in
-// the proxy, every statement is judged and the connection is read-only.
 package directread
 
 import (
@@ -11,6 +8,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/pgjudge/pgjudge/internal/peek"
 	"github.com/pgjudge/pgjudge/judge"
@@ -39,9 +37,12 @@ func Open(ctx context.Context, j *judge.Judge, url, database string) (*Conn, err
 	if err != nil {
 		return nil, err
 	}
-	c := &Conn{User: config.User, Database: config.Database, server: server}
-	c.judge = j.Connect(c.Database, c.User, session{server})
-	return c, nil
+	return Adopt(j, server, config.Database, config.User), nil
+}
+
+// Adopt takes over an open connection. Unlike [Open], it does not make it read-only.
+func Adopt(j *judge.Judge, server *pgconn.PgConn, database, user string) *Conn {
+	return &Conn{User: user, Database: database, server: server, judge: j.Connect(database, user, session{server})}
 }
 
 // Close ends the connection.
@@ -60,7 +61,11 @@ func (c *Conn) Read(ctx context.Context, query peek.Query) (*peek.Result, error)
 	for _, param := range query.Params {
 		statement.ParamTypes = append(statement.ParamTypes, param.Type)
 		statement.Params = append(statement.Params, judge.Param{Value: param.Value, Binary: param.Binary})
-		values, formats = append(values, param.Value), append(formats, map[bool]int16{true: 1}[param.Binary])
+		format := int16(pgtype.TextFormatCode)
+		if param.Binary {
+			format = pgtype.BinaryFormatCode
+		}
+		values, formats = append(values, param.Value), append(formats, format)
 	}
 	if verdict := c.judge.Judge(ctx, statement); verdict.Kind != judge.Read {
 		return nil, &peek.Refusal{Code: cmp.Or(verdict.Code, "25006"), Reason: cmp.Or(verdict.Reason, "it is not a read")}

@@ -2,13 +2,13 @@ package preview
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/pgjudge/pgjudge/internal/directread"
 	"github.com/pgjudge/pgjudge/internal/peek"
 	"github.com/pgjudge/pgjudge/internal/pgtest"
 	"github.com/pgjudge/pgjudge/judge"
@@ -16,8 +16,9 @@ import (
 
 func TestMain(m *testing.M) { pgtest.Main(m) }
 
-// client is a peek.Reader like the proxy's: a real connection behind the real judge.
+// client is a peek.Reader behind the real judge, whose connection a test may also write on.
 type client struct {
+	peek.Reader
 	conn  *pgconn.PgConn
 	judge *judge.Conn
 }
@@ -34,38 +35,11 @@ func connect(t *testing.T, setup ...string) *client {
 	if err != nil {
 		t.Fatal(err)
 	}
-	c := &client{conn, verdicts.Connect(db.Name, "postgres", nil)}
-	t.Cleanup(func() {
-		c.judge.Close()
-		conn.Close(context.Background())
-	})
+	reader := directread.Adopt(verdicts, conn, db.Name, "postgres")
+	t.Cleanup(reader.Close)
+	c := &client{reader, conn, verdicts.Connect(db.Name, "postgres", nil)}
+	t.Cleanup(c.judge.Close)
 	return c
-}
-
-func (c *client) Read(ctx context.Context, query peek.Query) (*peek.Result, error) {
-	statement := judge.Statement{SQL: query.SQL, Bound: true}
-	var values [][]byte
-	var formats []int16
-	for _, param := range query.Params {
-		statement.ParamTypes = append(statement.ParamTypes, param.Type)
-		statement.Params = append(statement.Params, judge.Param{Value: param.Value, Binary: param.Binary})
-		values, formats = append(values, param.Value), append(formats, map[bool]int16{true: 1}[param.Binary])
-	}
-	if verdict := c.judge.Judge(ctx, statement); verdict.Kind != judge.Read {
-		return nil, &peek.Refusal{Code: verdict.Code, Reason: verdict.Reason}
-	}
-	read := c.conn.ExecParams(ctx, query.SQL, values, statement.ParamTypes, formats, nil).Read()
-	result := new(peek.Result)
-	for _, row := range read.Rows {
-		cells := make([]*string, len(row))
-		for i, cell := range row {
-			if cell != nil {
-				cells[i] = new(string(cell))
-			}
-		}
-		result.Rows = append(result.Rows, cells)
-	}
-	return result, read.Err
 }
 
 // exec returns the last statement's result.
