@@ -9,8 +9,8 @@ import (
 	"github.com/pgjudge/pgjudge/judge"
 )
 
-// newJudge takes a nil model if there is none, and at most one store for its answers.
-func newJudge(cfg *config.Config, model *llm.Client, log *slog.Logger, opinions ...judge.OpinionStore) (*judge.Judge, error) {
+// newJudge takes nil for a model or a store that is not configured.
+func newJudge(cfg *config.Config, model *llm.Client, log *slog.Logger, opinions judge.OpinionStore) (*judge.Judge, error) {
 	options := judge.Options{
 		Upstream:       cfg.Upstream,
 		AskAboutAll:    cfg.JudgeModel == "all",
@@ -18,13 +18,11 @@ func newJudge(cfg *config.Config, model *llm.Client, log *slog.Logger, opinions 
 		Reads:          cfg.Judge.Reads,
 		Writes:         cfg.Judge.Writes,
 		CacheBytes:     int64(cfg.Judge.CacheSize),
+		Opinions:       opinions,
 		Logger:         log,
 	}
 	if model != nil && cfg.JudgeModel != "off" {
 		options.Model = judgeModel{model}
-	}
-	if len(opinions) > 0 {
-		options.Opinions = opinions[0]
 	}
 	return judge.New(options)
 }

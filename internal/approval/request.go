@@ -38,7 +38,7 @@ type Grant struct {
 }
 
 // Refusal is why a Write may not run, worded for the client.
-type Refusal struct { //nolint:errname // The product's word for it.
+type Refusal struct {
 	Code    string // SQLSTATE
 	Message string
 }

@@ -2,7 +2,6 @@ package config
 
 import (
 	"fmt"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -76,12 +75,8 @@ func (a Approvals) validate() error {
 	return nil
 }
 
-func isWebAddress(optional string) bool {
-	parsed, err := url.Parse(optional)
-	return optional == "" || err == nil && parsed.Host != "" && (parsed.Scheme == "http" || parsed.Scheme == "https")
-}
-
 func (r Rule) problem() string {
+	givenEmpty := func(list []string) bool { return list != nil && len(list) == 0 }
 	switch {
 	case r.Action != Allow && r.Action != Refuse:
 		return fmt.Sprintf("the action must be allow or refuse, not %q", r.Action)
@@ -91,7 +86,7 @@ func (r Rule) problem() string {
 		return "max_rows belongs to rules that allow; to refuse large writes, use over_rows"
 	case r.MaxRows != nil && *r.MaxRows < 0, r.OverRows != nil && *r.OverRows < 0:
 		return "a number of rows cannot be negative"
-	case slices.ContainsFunc([][]string{r.Users, r.Databases, r.Kinds, r.Tables}, func(list []string) bool { return list != nil && len(list) == 0 }):
+	case givenEmpty(r.Users), givenEmpty(r.Databases), givenEmpty(r.Kinds), givenEmpty(r.Tables):
 		return "an empty list could mean all or none; fill it, or leave its key out to match all"
 	case r.Action == Allow && len(r.Users)+len(r.Databases)+len(r.Kinds)+len(r.Tables) == 0 && r.MaxRows == nil:
 		return "this would allow every write; name users, databases, kinds, tables or max_rows"

@@ -1,6 +1,9 @@
 package config
 
-import "time"
+import (
+	"log/slog"
+	"time"
+)
 
 // Config is every setting of pgjudge. The yaml tags are the keys of the file;
 // configs/pgjudge.yaml explains each one.
@@ -117,4 +120,9 @@ func Default() *Config {
 		Approvals:    defaultApprovals(),
 		HardLimits:   HardLimits{StatementSize: 64 << 20, StartupTime: time.Minute, PreparedStatements: 10_000},
 	}
+}
+
+// Level returns LogLevel as the logger wants it.
+func (c *Config) Level() slog.Level {
+	return map[string]slog.Level{"debug": slog.LevelDebug, "warn": slog.LevelWarn, "error": slog.LevelError}[c.LogLevel]
 }

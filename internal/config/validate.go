@@ -3,7 +3,6 @@ package config
 import (
 	"cmp"
 	"fmt"
-	"log/slog"
 	"maps"
 	"net"
 	"net/url"
@@ -36,11 +35,6 @@ func (c *Config) validate() error {
 	)
 }
 
-// Level returns LogLevel as the logger wants it.
-func (c *Config) Level() slog.Level {
-	return map[string]slog.Level{"debug": slog.LevelDebug, "warn": slog.LevelWarn, "error": slog.LevelError}[c.LogLevel]
-}
-
 func (c *Config) validateUpstream() error {
 	if c.Upstream == "" {
 		return nil // not every command needs one
@@ -69,6 +63,11 @@ func validateAddress(key, address string) error {
 	return nil
 }
 
+func isWebAddress(optional string) bool {
+	parsed, err := url.Parse(optional)
+	return optional == "" || err == nil && parsed.Host != "" && (parsed.Scheme == "http" || parsed.Scheme == "https")
+}
+
 func oneOf[T ~string](key string, value T, allowed ...T) error {
 	if slices.Contains(allowed, value) {
 		return nil
@@ -92,7 +91,6 @@ func notNegative(section any) error {
 }
 
 func (c *Config) validateModel() error {
-	endpoint, err := url.Parse(c.LLM.URL)
 	switch {
 	case c.LLM.URL == "" && c.LLM.Model != "":
 		return invalid("llm.model", "a model needs its endpoint; set --llm-url too")
@@ -100,7 +98,7 @@ func (c *Config) validateModel() error {
 		return invalid("judge_model", "all needs a model; set --llm-url and --llm-model")
 	case c.LLM.URL == "":
 		return nil
-	case err != nil || endpoint.Host == "" || (endpoint.Scheme != "http" && endpoint.Scheme != "https"):
+	case !isWebAddress(c.LLM.URL):
 		return invalid("llm.url", "not an HTTP address; write it like http://127.0.0.1:8080/v1")
 	case c.LLM.Model == "":
 		return invalid("llm.url", "an endpoint needs a model's name; set --llm-model too")

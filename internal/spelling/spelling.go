@@ -1,4 +1,3 @@
-// Package spelling measures how near two words are, to suggest what was meant.
 package spelling
 
 import (
