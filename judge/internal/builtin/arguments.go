@@ -30,8 +30,8 @@ var decided = map[name]func(argCount int) Function{
 	{"", "pg_input_is_valid"}:          always(checksType),
 	{"", "pg_input_error_info"}:        always(checksType),
 
-	{"dblink", "dblink_build_sql_insert"}: always(readsRelation),
-	{"dblink", "dblink_build_sql_update"}: always(readsRelation),
+	{"dblink", "dblink_build_sql_insert"}: always(findsRow),
+	{"dblink", "dblink_build_sql_update"}: always(findsRow),
 	{"dblink", "dblink_build_sql_delete"}: always(readsRelation),
 	{"tablefunc", "crosstab"}:             crosstab,
 	{"tablefunc", "crosstab2"}:            crosstab,
@@ -85,9 +85,10 @@ func connectby(argCount int) Function {
 	}
 	rule := Rule{Write, "builds SQL from arguments that are not plain constant names"}
 	return Function{Rule: rule, Deciding: deciding, decide: func(values []string) ([]string, bool) {
-		// The overloads that take an ordering have their depth sixth.
+		// The overloads that take an ordering have their depth sixth, where another has
+		// a separator. The server makes an integer of 2.0 and '0x2' too, so any digit counts.
 		names := values[:3]
-		if argCount > 6 || argCount == 6 && isInteger(values[4]) {
+		if argCount > 6 || argCount == 6 && strings.ContainsAny(values[4], "0123456789") {
 			names = values[:4]
 		}
 		for _, text := range names {
@@ -95,7 +96,8 @@ func connectby(argCount int) Function {
 				return nil, false
 			}
 		}
-		return []string{fmt.Sprintf("SELECT %s FROM %s WHERE %s <> %s", strings.Join(names[1:], ", "), names[0], names[1], names[2])}, true
+		table, key, parent, columns := names[0], names[1], names[2], strings.Join(names[1:], ", ")
+		return []string{fmt.Sprintf("SELECT %s FROM %s WHERE %s = '' AND %s <> %s", columns, table, parent, key, parent)}, true
 	}}
 }
 
@@ -110,22 +112,31 @@ var (
 	nameParts = regexp.MustCompile(namePart)
 )
 
-var readsRelation = Function{
-	Rule:     Rule{Write, "reads a table or view that is not named by a plain constant"},
-	Deciding: []int{0},
-	decide: func(values []string) ([]string, bool) {
-		if !plainName.MatchString(values[0]) {
-			return nil, false
-		}
-		// A regclass may be spelt like a keyword, which SQL would need quoted.
-		parts := nameParts.FindAllString(values[0], -1)
-		for i, part := range parts {
-			if part[0] != '"' {
-				parts[i] = sqltext.QuoteIdent(sqltext.FoldName(part))
+var (
+	readsRelation = selectsFrom("")
+	// findsRow compares columns that are given by number, so any = may be the one.
+	findsRow = selectsFrom(" WHERE NULL = NULL")
+)
+
+// selectsFrom describes a function that queries the relation named by its first argument.
+func selectsFrom(where string) Function {
+	return Function{
+		Rule:     Rule{Write, "reads a table or view that is not named by a plain constant"},
+		Deciding: []int{0},
+		decide: func(values []string) ([]string, bool) {
+			if !plainName.MatchString(values[0]) {
+				return nil, false
 			}
-		}
-		return []string{"SELECT * FROM " + strings.Join(parts, ".")}, true
-	},
+			// A regclass may be spelt like a keyword, which SQL would need quoted.
+			parts := nameParts.FindAllString(values[0], -1)
+			for i, part := range parts {
+				if part[0] != '"' {
+					parts[i] = sqltext.QuoteIdent(sqltext.FoldName(part))
+				}
+			}
+			return []string{"SELECT * FROM " + strings.Join(parts, ".") + where}, true
+		},
+	}
 }
 
 var checksType = Function{

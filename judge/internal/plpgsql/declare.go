@@ -55,11 +55,11 @@ func (s *splitter) dataType(r run) {
 	case !found:
 		s.add(Static, "SELECT CAST(NULL AS "+s.text(r)+")", nil)
 	case suffix.is(0, "rowtype"):
-		s.add(RowType, "SELECT "+s.text(name), nil)
+		s.add(TypeName, "SELECT "+s.text(name), nil)
 	case !suffix.is(0, "type") || !name.plain():
 		s.fail()
 	case len(name) > 2: // a column's type; a variable's was seen at its own declaration
-		s.add(RowType, "SELECT "+s.text(name[:len(name)-2]), nil)
+		s.add(TypeName, "SELECT "+s.text(name[:len(name)-2]), nil)
 		s.block.AssignsParts = true // the name may also be a record's
 	}
 }

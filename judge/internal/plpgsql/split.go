@@ -36,8 +36,8 @@ const (
 	Dynamic
 	// Cursor is a query that may be run after the function has returned.
 	Cursor
-	// RowType is not run: it selects the name of a relation whose row type is used.
-	RowType
+	// TypeName is not run: it selects what may be the name of a type that is used.
+	TypeName
 )
 
 // Split returns the pieces of a body. With an error it still returns those
@@ -102,10 +102,7 @@ func (s *splitter) step() {
 	case "case":
 		s.caseSubject()
 	case "when":
-		// Either the conditions of a handler, or the expressions of a CASE.
-		if tests := s.until("then"); !isConditionList(tests) {
-			s.expression(tests)
-		}
+		s.when(s.until("then"))
 	case "while":
 		s.expression(s.until("loop"))
 	case "for":
@@ -146,6 +143,16 @@ func (s *splitter) caseSubject() {
 		s.add(Static, "SELECT NULL = NULL", nil)
 	}
 	s.rest = s.rest[n:]
+}
+
+// when reads the conditions of a handler, or the expressions of a CASE.
+func (s *splitter) when(r run) {
+	switch {
+	case !isConditionList(r):
+		s.expression(r)
+	case r.find("sqlstate") < len(r): // in a CASE, sqlstate 'x' is a constant of a type of that name
+		s.add(TypeName, "SELECT sqlstate", nil)
+	}
 }
 
 // isConditionList reports whether the run is names and SQLSTATE 'code's, joined by OR.

@@ -25,7 +25,8 @@ func TestPieces(t *testing.T) {
 		"BEGIN EXECUTE q USING f(), 2 INTO a; END":                             "SELECT f(), 2 | SELECT q",
 		"BEGIN IF (CASE WHEN a THEN b END) THEN ELSIF r.then THEN END IF; END": "SELECT (CASE WHEN a THEN b END) | SELECT r.then",
 		"BEGIN RAISE WARNING 'a;%', f() USING HINT = g(), DETAIL := 'b'; END":  "SELECT 'a;%', f() | SELECT g() | SELECT 'b'",
-		"BEGIN EXCEPTION WHEN SQLSTATE '22012' OR others THEN RAISE; END":      "",
+		"BEGIN EXCEPTION WHEN SQLSTATE '22012' OR others THEN RAISE; END":      "SELECT sqlstate",
+		"BEGIN PERFORM =@ a; a=-1; a:=@ 2; END":                                "SELECT =@ a | SELECT -1 | SELECT @ 2",
 		"BEGIN RETURN /* ; */ f() -- ;\n + 1; RETURN QUERY TABLE t; END":       "SELECT f() -- ;\n + 1 | TABLE t",
 	} {
 		block, err := Split(body)

@@ -24,7 +24,7 @@ func scan(source string) (tokens run) {
 			continue
 		case t.Kind == sqltext.Word:
 			text = sqltext.FoldName(text)
-		case t.Kind == sqltext.Operator && text[0] == '=': // the = of x:=-1 stands alone
+		case t.Kind == sqltext.Operator && beginsWithOwnEquals(source[:t.Start], text):
 			t.End, text = t.Start+1, "="
 		case strings.HasPrefix(source[t.Start:], ".."):
 			t.Kind, t.End, text = sqltext.Punct, t.Start+2, ".."
@@ -32,6 +32,13 @@ func scan(source string) (tokens run) {
 		tokens = append(tokens, token{t, text})
 	}
 	return tokens
+}
+
+// beginsWithOwnEquals reports whether a run of operator characters begins with the
+// = of x:=@y, x=-1 or x=>1. Any other, such as =@, is the name of an operator.
+func beginsWithOwnEquals(before, operator string) bool {
+	unsigned := strings.TrimRight(operator, "+-")
+	return unsigned == "=" || unsigned == "=>" || operator[0] == '=' && strings.HasSuffix(before, ":")
 }
 
 // is reports whether the token at i is one of the words or signs.

@@ -166,8 +166,8 @@ func (b *body) piece(ctx context.Context, piece plpgsql.Piece) {
 			b.dynamic(ctx, raw)
 		case plpgsql.Cursor:
 			b.facts.Traits |= facts.Deferred
-		case plpgsql.RowType:
-			b.rowType(raw)
+		case plpgsql.TypeName:
+			b.typeName(raw)
 			continue
 		case plpgsql.Static:
 		}
@@ -175,9 +175,9 @@ func (b *body) piece(ctx context.Context, piece plpgsql.Piece) {
 	}
 }
 
-// rowType reads name%ROWTYPE or name.column%TYPE, given as SELECT name. The
+// typeName reads the name of a type, given as SELECT name. For name.column%TYPE the
 // column's own type is not in the catalog, so the whole row stands in for it.
-func (b *body) rowType(raw *pg_query.RawStmt) {
+func (b *body) typeName(raw *pg_query.RawStmt) {
 	ref := nameRef(firstTarget(raw).GetColumnRef().GetFields())
 	b.facts.Types = appendNew(b.facts.Types, facts.Type{Ref: ref, Use: facts.Make, Optional: true})
 }

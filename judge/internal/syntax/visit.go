@@ -22,9 +22,11 @@ func (r *reader) visit(message proto.Message) bool {
 	switch m := message.(type) {
 	case *pg_query.Node, *pg_query.String:
 	case *pg_query.ResTarget:
-		// A bare * lists columns. Anywhere else it would stand for a whole row.
+		// A bare * lists columns. Anywhere else it stands for a whole row, also in
+		// UPDATE's SET, whose targets have a name and may have subscripts.
 		fields := m.GetVal().GetColumnRef().GetFields()
-		return len(fields) == 0 || fields[len(fields)-1].GetAStar() == nil
+		listsColumns := m.GetName() == "" && len(fields) > 0 && fields[len(fields)-1].GetAStar() != nil
+		return !listsColumns
 	case *pg_query.A_Const:
 		if m.GetSval() != nil || m.GetIsnull() {
 			r.facts.Traits |= facts.Makes
