@@ -168,9 +168,9 @@ func (r rule) covers(effect Effect, rows *int64) bool {
 }
 
 // fillsDefault reports a serial column's draw on its sequence, which nobody
-// who allows inserts into a table means to exclude.
+// who allows inserts into a table means to exclude. A Via that ends in () is a function.
 func fillsDefault(effect Effect) bool {
-	return effect.Action == "sequence" && strings.HasPrefix(effect.Via, "default")
+	return effect.Action == "sequence" && strings.HasPrefix(effect.Via, "default ") && !strings.HasSuffix(effect.Via, "()")
 }
 
 func (r rule) hasKind(effect Effect) bool {

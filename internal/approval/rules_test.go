@@ -73,6 +73,7 @@ func TestRules(t *testing.T) {
 		{"a trigger writes elsewhere", scratch, "insert scratch.t; insert public.log via trigger", 1, false, "hold"},
 		{"two rules share the cover", scratch + `, {action: allow, tables: [public.log]}`, "insert scratch.t; insert public.log via trigger", 1, false, "allow 1"},
 		{"a serial column", scratch, "insert scratch.t; sequence via default of id", 1, false, "allow 1"},
+		{"a function that is named like a default", scratch, "insert scratch.t; sequence via default_id()", 1, false, "hold"},
 		{"a call of nextval", scratch, "insert scratch.t; sequence", 1, false, "hold"},
 		{"unknown code", scratch, "insert scratch.t", 1, true, "hold"},
 		{"no known effect", `{action: allow, users: [app]}`, "", uncounted, false, "hold"},
