@@ -43,6 +43,12 @@ func startProxy(t testing.TB, db *pgtest.DB, flags ...string) *proxyProcess {
 	return startProxyEnv(t, db, nil, flags...)
 }
 
+// startConfigured is startProxy with a config file.
+func startConfigured(t testing.TB, db *pgtest.DB, yaml string, flags ...string) *proxyProcess {
+	t.Helper()
+	return startProxy(t, db, append(flags, "--config", tempFile(t, "pgjudge.yaml", yaml))...)
+}
+
 // startProxyEnv is startProxy with NAME=value variables added to the proxy's environment.
 func startProxyEnv(t testing.TB, db *pgtest.DB, env []string, flags ...string) *proxyProcess {
 	t.Helper()
@@ -120,16 +126,6 @@ func awaitExit(t testing.TB, p *child.Process) int {
 	return p.Wait()
 }
 
-// eventually waits until holds returns true.
-func eventually(t testing.TB, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting for %s", what)
-		}
-	}
-}
-
 // tempFile saves content, such as a config or knowledge file, and returns its path.
 func tempFile(t testing.TB, name, content string) string {
 	t.Helper()
@@ -195,11 +191,4 @@ func runPsql(t testing.TB, connection, script string, flags ...string) outcome {
 	t.Helper()
 	args := append([]string{"--no-psqlrc", "--no-password", "--quiet", "--no-align", "--tuples-only", "--set=VERBOSITY=verbose", "--dbname=" + connection}, flags...)
 	return runProgram(t, script, pgtest.Program(t, "psql"), args...)
-}
-
-func noError(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

@@ -1,7 +1,6 @@
 package integration
 
 import (
-	"context"
 	"encoding/binary"
 	"net"
 	"net/url"
@@ -9,10 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
-
-	"github.com/pgjudge/pgjudge/internal/pgtest"
 )
 
 // rawClient sends exactly the messages that a test gives it, to PostgreSQL or to pgjudge.
@@ -47,12 +43,6 @@ func bindText(statement string, params ...string) *pgproto3.Bind {
 		bind.Parameters = append(bind.Parameters, []byte(param))
 	}
 	return bind
-}
-
-// startConfigured is startProxy with a config file.
-func startConfigured(t testing.TB, db *pgtest.DB, yaml string, flags ...string) *proxyProcess {
-	t.Helper()
-	return startProxy(t, db, append(flags, "--config", tempFile(t, "pgjudge.yaml", yaml))...)
 }
 
 // dialRaw logs in without a password. settings are names and values in turn.
@@ -186,47 +176,4 @@ func wantCode(t testing.TB, reply rawReply, code string) {
 	if reply.Error.Code != code || (code == "" && reply.Status == "closed") {
 		t.Fatalf("got %q %s (status %s), want SQLSTATE %q", reply.Error.Code, reply.Error.Message, reply.Status, code)
 	}
-}
-
-func wantEqual[T comparable](t testing.TB, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Fatalf("%s: got %v, want %v", what, got, want)
-	}
-}
-
-func wantText(t testing.TB, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Fatalf("%q is missing from:\n%s", part, text)
-		}
-	}
-}
-
-// loginAndRead connects with pgconn, and returns the first value of sql.
-func loginAndRead(ctx context.Context, target, sql string) (string, error) {
-	conn, err := pgconn.Connect(ctx, target)
-	if err != nil {
-		return "", err
-	}
-	defer conn.Close(ctx)
-	result := conn.ExecParams(ctx, sql, nil, nil, nil, nil).Read()
-	if result.Err != nil || len(result.Rows) == 0 {
-		return "", result.Err
-	}
-	return string(result.Rows[0][0]), nil
-}
-
-// awaitBackends waits until that many backends of db match a condition on pg_stat_activity.
-func awaitBackends(t testing.TB, db *pgtest.DB, count, condition string) {
-	t.Helper()
-	eventually(t, count+" backends where "+condition, func() bool {
-		return db.Value(t, "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid() AND "+condition) == count
-	})
-}
-
-func advisoryLocks(t testing.TB, db *pgtest.DB) string {
-	t.Helper()
-	return db.Value(t, "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND database = (SELECT oid FROM pg_database WHERE datname = current_database())")
 }
