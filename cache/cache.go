@@ -3,7 +3,6 @@ package cache
 import (
 	"math"
 	"sync"
-	"unsafe"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 )
@@ -38,11 +37,11 @@ func New[V any](maxBytes int64, size func(V) int) *Cache[V] {
 	return c
 }
 
-// Get returns the value stored for key. It does not allocate, and does not keep key.
-func (c *Cache[V]) Get(key []byte) (value V, ok bool) {
+// Get returns the value stored for key. It does not allocate.
+func (c *Cache[V]) Get(key string) (value V, ok bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	found, ok := c.entries.Get(unsafe.String(unsafe.SliceData(key), len(key))) // only compared, never kept
+	found, ok := c.entries.Get(key)
 	return found.value, ok
 }
 

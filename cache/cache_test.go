@@ -18,7 +18,7 @@ func newCache(maxBytes int64) *cache.Cache[string] {
 }
 
 func has(c *cache.Cache[string], key string) bool {
-	_, ok := c.Get([]byte(key))
+	_, ok := c.Get(key)
 	return ok
 }
 
@@ -54,8 +54,8 @@ func TestLeastRecentlyUsedGoesFirst(t *testing.T) {
 }
 
 func TestGetDoesNotAllocate(t *testing.T) {
-	c, key := newCache(1000), []byte(strings.Repeat("k", 100))
-	c.Add(string(key), "v")
+	c, key := newCache(1000), strings.Repeat("k", 100)
+	c.Add(key, "v")
 	if n := testing.AllocsPerRun(10, func() { c.Get(key) }); n != 0 {
 		t.Errorf("%v allocations", n)
 	}

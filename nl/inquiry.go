@@ -176,7 +176,7 @@ func (q *inquiry) fromCache(ctx context.Context) (*draft, error) {
 	for _, t := range q.earlier {
 		key = state.Digest(key, t.standalone, t.sql, t.askedBack)
 	}
-	if d, ok := q.drafts.Get([]byte(alone)); ok && key != alone && !d.FollowUp && q.askedBack() == "" && q.suits(ctx, d) && q.holds(ctx, d) {
+	if d, ok := q.drafts.Get(alone); ok && key != alone && !d.FollowUp && q.askedBack() == "" && q.suits(ctx, d) && q.holds(ctx, d) {
 		return d, nil
 	}
 	for range maxVariants {
@@ -192,7 +192,7 @@ func (q *inquiry) fromCache(ctx context.Context) (*draft, error) {
 			q.drafts.Remove(key)
 			return d, nil
 		case d == fresh:
-			if _, taken := q.drafts.Get([]byte(alone)); !taken && !d.FollowUp {
+			if _, taken := q.drafts.Get(alone); !taken && !d.FollowUp {
 				q.drafts.Add(alone, d)
 			}
 			return d, nil

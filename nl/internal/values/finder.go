@@ -122,7 +122,7 @@ func (f *Finder) Find(ctx context.Context, db peek.Reader, r Request) Found {
 // are those of one role.
 func (f *Finder) profile(ctx context.Context, db peek.Reader, table *schema.Table) (p *profile, fresh bool, err error) {
 	key := fmt.Sprintf("%p %d", table, time.Now().Truncate(profileLife).Unix())
-	if p, ok := f.profiles.Get([]byte(key)); ok {
+	if p, ok := f.profiles.Get(key); ok {
 		return p, false, nil
 	}
 	if p, err = sample(ctx, db, table, searchable(table)); err == nil && !table.Guarded {
