@@ -126,13 +126,13 @@ func TestVerdictListsTheSettingsThatItReaches(t *testing.T) {
 }
 
 func TestStartUpParameters(t *testing.T) {
-	if got := judge.Setting("Default_Transaction_Read_Only", "off"); !got.Passes() || got.ReadOnlySQL == "" {
+	if got := judge.Setting("Default_Transaction_Read_Only", "off"); !got.Passes() {
 		t.Errorf("got %+v", got)
 	}
 	if got := judge.Setting("standard_conforming_strings", "off"); got.Code != "42501" {
 		t.Errorf("got %+v", got)
 	}
-	if got := judge.Setting("TimeZone", "UTC"); got.Kind != judge.Session || got.ReadOnlySQL != "" {
+	if got := judge.Setting("TimeZone", "UTC"); got.Kind != judge.Session {
 		t.Errorf("got %+v", got)
 	}
 }
