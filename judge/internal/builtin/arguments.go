@@ -9,8 +9,8 @@ import (
 	"github.com/pgjudge/pgjudge/internal/sqltext"
 )
 
-// decided holds the functions that an argument decides. Each entry picks the
-// overload by its number of arguments.
+// decided holds the functions that an argument decides, or that run SQL. Each
+// entry picks the overload by its number of arguments.
 var decided = map[name]func(argCount int) Function{
 	{"", "set_config"}: always(Function{
 		Rule: Rule{Write, "changes a setting that is not named by a constant"}, Deciding: []int{0, 1}, SetsSetting: true,
@@ -30,6 +30,12 @@ var decided = map[name]func(argCount int) Function{
 	{"", "pg_input_is_valid"}:          always(checksType),
 	{"", "pg_input_error_info"}:        always(checksType),
 
+	// These read the catalog with operators that the search path resolves.
+	{"", "pg_get_viewdef"}:        runsOwn(findsRule),
+	{"", "pg_get_ruledef"}:        runsOwn(findsRule),
+	{"", "schema_to_xmlschema"}:   runsOwn(listsTables),
+	{"", "database_to_xmlschema"}: runsOwn(listsTables),
+
 	{"dblink", "dblink_build_sql_insert"}: always(findsRow),
 	{"dblink", "dblink_build_sql_update"}: always(findsRow),
 	{"dblink", "dblink_build_sql_delete"}: always(readsRelation),
@@ -42,6 +48,26 @@ var decided = map[name]func(argCount int) Function{
 }
 
 func always(f Function) func(int) Function { return func(int) Function { return f } }
+
+const (
+	findsRule   = `SELECT NULL::pg_catalog.oid = NULL::pg_catalog.oid, NULL::pg_catalog.name = NULL::pg_catalog.name`
+	listsTables = `SELECT relnamespace = 0, relnamespace = oid, relkind IN ('r', 'v'), relname = '', relname ~ '' FROM pg_catalog.pg_class`
+)
+
+// RelationRuns returns SQL that stands for what reading a system view runs by
+// way of the search path. For all but those that show definitions it is "".
+func RelationRuns(relation string) string {
+	switch relation {
+	case "pg_views", "pg_matviews", "pg_rules", "views":
+		return findsRule
+	}
+	return ""
+}
+
+// runsOwn describes a function whose own query uses the operators in sql.
+func runsOwn(sql string) func(int) Function {
+	return always(Function{Rule: computes, decide: func([]string) ([]string, bool) { return []string{sql}, true }})
+}
 
 var unknownSQL = Rule{Write, "runs SQL that is not given as a constant"}
 

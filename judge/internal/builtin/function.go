@@ -30,8 +30,7 @@ type Rule struct {
 type Function struct {
 	Rule // holds when the values of the deciding arguments are not known
 
-	// Deciding lists the arguments, from 0, that [Function.Decide] needs. If
-	// there are none, Rule is final.
+	// Deciding lists the arguments, from 0, that [Function.Decide] needs.
 	Deciding []int
 
 	// SetsSetting marks set_config, whose first two arguments go to [Setting].
@@ -39,6 +38,9 @@ type Function struct {
 
 	decide func(values []string) (sql []string, ok bool)
 }
+
+// Final reports whether Rule is all there is to know, whatever the arguments.
+func (f Function) Final() bool { return f.decide == nil && !f.SetsSetting }
 
 // Decide returns the rule for a call whose deciding arguments have these
 // values, and the statements that the call runs, which must be judged too.

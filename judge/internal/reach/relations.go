@@ -31,6 +31,9 @@ func (w *walk) relation(relation *catalog.Relation, use facts.Relation, verb str
 		if reason, secret := builtin.SecretRelation(relation.Name); secret {
 			w.found(facts.Forbidden, at.to(verb, "", &relation.Object), reason)
 		}
+		if sql := builtin.RelationRuns(relation.Name); sql != "" {
+			w.runs(sql, at.to(verb, "", &relation.Object), s)
+		}
 		return
 	}
 	if w.isInert(relation) {

@@ -56,7 +56,7 @@ func (w *walk) applyRule(known builtin.Function, f *catalog.Function, call *fact
 	switch {
 	case known.SetsSetting:
 		w.setConfig(known, f, call, at, s)
-	case len(known.Deciding) > 0:
+	case !known.Final():
 		w.decide(known, f, call, at, s)
 	case known.Class != builtin.Read:
 		phrase := known.Reason
@@ -90,15 +90,20 @@ func (w *walk) decide(known builtin.Function, f *catalog.Function, call *facts.C
 	w.found(levels[rule.Class], at, rule.Reason)
 	w.out.Incomplete = w.out.Incomplete || rule.Class != builtin.Read
 	for _, sql := range statements {
-		if !w.first("text "+sql, 0, s.body()) {
-			continue
-		}
-		w.later(func() {
-			if code, err := syntax.SQLBody(w.ctx, sql, nil); !w.fail(err) {
-				at := at.to("runs", "a query", nil)
-				w.follow(code, at, s.body())
-				w.out.Doubt = w.out.Doubt || code.Level == facts.Unproven
-			}
-		})
+		w.runs(sql, at, s)
 	}
+}
+
+// runs follows SQL that compiled code runs.
+func (w *walk) runs(sql string, at *step, s scope) {
+	if !w.first("text "+sql, 0, s.body()) {
+		return
+	}
+	w.later(func() {
+		if code, err := syntax.SQLBody(w.ctx, sql, nil); !w.fail(err) {
+			at := at.to("runs", "a query", nil)
+			w.follow(code, at, s.body())
+			w.out.Doubt = w.out.Doubt || code.Level == facts.Unproven
+		}
+	})
 }
