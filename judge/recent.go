@@ -1,5 +1,7 @@
 package judge
 
+import "slices"
+
 const (
 	// recentBytes bounds what one connection keeps alive, mostly entries that the shared cache holds anyway.
 	recentBytes = 512 << 10
@@ -12,6 +14,11 @@ type recent struct {
 	entries map[string]*entry
 	bytes   int
 	key     []byte
+
+	// The entry last found, and the types that it was found with. Parse, Describe
+	// and every Bind ask about the same text, which need not be scanned again.
+	last      *entry
+	lastTypes []uint32
 }
 
 func (r *recent) add(e *entry) {
@@ -38,11 +45,17 @@ func (r *recent) find(c *Conn, sql []byte, paramTypes []uint32) *Verdict {
 	if len(sql) > largestRecent {
 		return nil
 	}
+	if e := r.last; e != nil && e.sql == string(sql) && slices.Equal(r.lastTypes, paramTypes) {
+		if known := e.latest.Load(); known != nil && known.holds(c) {
+			return known.verdict
+		}
+	}
 	for byShape := true; ; byShape = false {
 		var shaped bool
 		r.key, shaped = appendKey(r.key[:0], c.database, sql, paramTypes, byShape)
 		if e := r.entries[string(r.key)]; e != nil {
 			if known := e.latest.Load(); known != nil && (!known.literal || e.sql == string(sql)) && known.holds(c) {
+				r.last, r.lastTypes = e, append(r.lastTypes[:0], paramTypes...)
 				return known.verdict
 			}
 		}

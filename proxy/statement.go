@@ -188,12 +188,15 @@ func (s *session) begin(st *statement, v *judge.Verdict, values boundValues) (*e
 }
 
 func (s *session) recordForwarded(st *statement, v *judge.Verdict, values boundValues, fate fate) {
+	s.srv.options.Metrics.Verdict(v.Kind, v.Layer)
+	if s.srv.options.Audit == nil && fate != observe {
+		return
+	}
 	record := s.newRecord(st, v)
 	if s.auditsValues {
 		record.Params = values.shown(*s.charset.Load())
 	}
 	record.Action, record.WouldRefuse = audit.Forwarded, fate == observe
-	s.srv.options.Metrics.Verdict(v.Kind, v.Layer)
 	s.srv.options.Audit.Record(&record)
 	if fate == observe {
 		reason := v.Reason
