@@ -66,9 +66,10 @@ func Baseline(model *llm.Client) Answerer {
 			if err := baselinePrompt.ExecuteTemplate(&system, "system", schema.String()); err != nil {
 				return nil, err
 			}
-			reply, err := model.Complete(ctx, llm.Request{Purpose: "baseline", MaxTokens: 600, Messages: []llm.Message{
-				{Role: llm.System, Content: system.String()}, {Role: llm.User, Content: question},
-			}})
+			reply, err := model.Complete(ctx, llm.Request{
+				Purpose: "baseline", MaxTokens: 600, Stop: []string{";\n```"}, // what follows the query is never read
+				Messages: []llm.Message{{Role: llm.System, Content: system.String()}, {Role: llm.User, Content: question}},
+			})
 			sql := reply.Text
 			if match := fenced.FindStringSubmatch(sql); match != nil {
 				sql = match[1]
