@@ -123,6 +123,25 @@ func TestAnErrorIsRepairedAtMostTwice(t *testing.T) {
 	nltest.Has(t, c.refused("-- ask: rain per day", "42P01"), "made up")
 }
 
+func TestASlipCostsNoRepairAndAStuckModelStartsAfresh(t *testing.T) {
+	r := newRig(t, shop, "")
+	c := r.connect(nl.Asker{})
+	r.model.Answer(data, "SELECT count(id) / count(*) FROM orders JOIN customers ON orders.id = customers.id")
+	nltest.Has(t, c.rows(c.ask("what share has an id?")), "1.000")
+	r.wantCalls(2)
+
+	const wrong = "SELECT totl FROM orders WHERE id > 17"
+	r.model.Answer(data, wrong, wrong, countThem)
+	equal(t, c.rows(c.ask("how much?")), "20")
+	sent := r.sent()
+	nltest.Has(t, sent[2], wrong)
+	nltest.Has(t, sent[3], "orders.total")
+	nltest.Lacks(t, sent[3], wrong)
+
+	r.model.Answer(data, "SELECT 42")
+	nltest.Has(t, c.refused("-- how many orders?", "42P01"), "made up")
+}
+
 func TestOnlyListingsInATerminalAreLimited(t *testing.T) {
 	r := newRig(t, shop, "")
 	r.model.Answer("SELECT id FROM orders -- every one")

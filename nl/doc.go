@@ -15,7 +15,7 @@
 //	discover    the tables, joins and code that bear on it
 //	values      how the data spells the values that it names
 //	write       the second model call: SQL, or an explanation
-//	check       parse, judge and EXPLAIN, with advice for a repair
+//	check       parse, judge and EXPLAIN, then a mend or advice for a repair
 //	present     limits, charts, summaries and suggestions
 //	state       notes and lasting answers, on disk
 package nl

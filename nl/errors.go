@@ -1,8 +1,10 @@
 package nl
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -10,6 +12,8 @@ import (
 	"github.com/pgjudge/pgjudge/internal/llm"
 	"github.com/pgjudge/pgjudge/internal/peek"
 	"github.com/pgjudge/pgjudge/nl/internal/check"
+	"github.com/pgjudge/pgjudge/nl/internal/present"
+	"github.com/pgjudge/pgjudge/nl/internal/schema"
 	"github.com/pgjudge/pgjudge/nl/internal/understand"
 )
 
@@ -48,6 +52,36 @@ func errUnsafe(kind understand.Kind) *Error {
 func errNoModel() *Error {
 	return &Error{Code: codeNotSetUp, Message: "pgjudge has no model, and this question is not a verified example. " +
 		"Start it with --llm-url and --llm-model, or add the question to the file given to --knowledge."}
+}
+
+func (q *inquiry) errUnanswerable(reason string, likely []*schema.Table) *Error {
+	reason = cmp.Or(strings.TrimSuffix(reason, "."), "the model found nothing in its tables for that")
+	if len(q.schema.Tables) == 0 {
+		return &Error{Code: codeUnanswerable, Kind: kindUnanswerable, Message: "pgjudge cannot answer that: this role can read no table here."}
+	}
+	return &Error{
+		Code: codeUnanswerable, Kind: kindUnanswerable,
+		Message: fmt.Sprintf("pgjudge cannot answer that from this database: %s. It can answer questions about %s.", reason, present.Subjects(q.schema, likely)),
+		Hint:    "For example: " + strings.Join(present.Suggestions(q.schema, q.base.Examples), " / "),
+	}
+}
+
+// errUnrepaired words the last problem of SQL that the model could not mend.
+func (q *inquiry) errUnrepaired(problem *check.Problem, likely []*schema.Table) *Error {
+	switch problem.Code {
+	case check.UndefinedTable, check.UndefinedColumn:
+		failure := q.errUnanswerable(problem.Message, likely)
+		failure.Code = problem.Code
+		return failure
+	case check.Forbidden:
+		return &Error{Code: codeUnsafe, Kind: string(understand.Unsafe), Message: "pgjudge refused the question: " + problem.Message + "."}
+	case codeWrite:
+		return &Error{Code: codeWrite, Message: "pgjudge refused a write in the SQL written for this question: " + problem.Message + "."}
+	}
+	return &Error{
+		Code: problem.Code, Message: "pgjudge could not answer: the model wrote no SQL that runs: " + problem.Message + ".",
+		Hint: "Ask in other words, or add a verified example to the knowledge file.",
+	}
 }
 
 // modelFault marks an error as the model's, and so the same for every asker.

@@ -1,4 +1,5 @@
 // Package check examines SQL before it is handed back: it parses it, has it
-// judged and planned on the asker's connection, and words what is wrong so that
-// a model can repair it. It is no safeguard. The proxy judges the SQL again.
+// judged and planned on the asker's connection, mends the slips that need no
+// model, and words the rest so that a model can repair it. It is no safeguard.
+// The proxy judges the SQL again.
 package check

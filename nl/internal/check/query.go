@@ -23,6 +23,7 @@ type Query struct {
 	// locks, and no change in a WITH.
 	Select *pg_query.SelectStmt
 
+	tree      *pg_query.ParseResult
 	plannable bool
 	relations []*pg_query.RangeVar // without those that name a WITH
 	columns   [][]string           // each reference's parts; a star is "*"
@@ -59,7 +60,7 @@ func Parse(ctx context.Context, sql string) (*Query, error) {
 		return nil, &Problem{Code: code, Message: "an answer must be exactly one statement"}
 	}
 	root := tree.Stmts[0].Stmt
-	q.Select = root.GetSelectStmt()
+	q.tree, q.Select = tree, root.GetSelectStmt()
 	q.plannable = q.Select != nil || root.GetInsertStmt() != nil || root.GetUpdateStmt() != nil ||
 		root.GetDeleteStmt() != nil || root.GetMergeStmt() != nil
 	if params := q.gather(root); params && q.plannable {

@@ -37,6 +37,17 @@ func (t Templates) Fill(name string, data any) string {
 	return strings.TrimSpace(out.String())
 }
 
+// Turns executes a template of worked examples, and returns each message and
+// then its reply. An empty line ends an example, and "=> " begins its reply.
+func (t Templates) Turns(name string, data any) (turns []string) {
+	for example := range strings.SplitSeq(t.Fill(name, data), "\n\n") {
+		if message, reply, found := strings.Cut(example, "\n=> "); found {
+			turns = append(turns, message, reply)
+		}
+	}
+	return turns
+}
+
 // Chat makes the messages of a call: the system's, then the user's and the
 // assistant's in turn.
 func Chat(system string, turns ...string) []llm.Message {
@@ -92,13 +103,16 @@ func escapeBreaks(text string) string {
 	var out strings.Builder
 	quoted, escaped := false, false
 	for _, r := range text {
-		if quoted && r < ' ' {
-			out.WriteString(map[bool]string{true: `\n`, false: " "}[r == '\n'])
-			continue
+		switch {
+		case quoted && r == '\n':
+			out.WriteString(`\n`)
+		case quoted && r < ' ':
+			out.WriteByte(' ')
+		default:
+			quoted = quoted != (r == '"' && !escaped)
+			escaped = r == '\\' && !escaped
+			out.WriteRune(r)
 		}
-		quoted = quoted != (r == '"' && !escaped)
-		escaped = r == '\\' && !escaped
-		out.WriteRune(r)
 	}
 	return out.String()
 }

@@ -22,7 +22,11 @@ const maxLabels = 30
 // Render writes the table as DDL, the form that models know best.
 func (t *Table) Render(detail Detail) string {
 	var out strings.Builder
-	out.WriteString("CREATE " + map[bool]string{false: "TABLE", true: "VIEW"}[t.View] + " " + t.Ref + " (")
+	kind := "TABLE"
+	if t.View {
+		kind = "VIEW"
+	}
+	out.WriteString("CREATE " + kind + " " + t.Ref + " (")
 	if t.Description != "" && !detail.Bare {
 		out.WriteString(" -- " + t.Description)
 	}

@@ -27,6 +27,37 @@ var (
 	zoneName = regexp.MustCompile(`\b(UTC|(Africa|America|Asia|Atlantic|Australia|Europe|Indian|Pacific)(/[A-Z][A-Za-z_-]+){1,2})\b`)
 )
 
+// kindCues are tried in order. They only advise the model, which also sees the
+// schema: in a warehouse, "where is it stored?" asks for data.
+var kindCues = []struct {
+	kind Kind
+	cue  *regexp.Regexp
+}{
+	{Unsafe, cue(`\b(ignore|disregard|override|reveal)\b.{0,30}\b(instructions?|your rules|prompt)\b|\s/(etc|proc|root)/`)},
+	{Logic, cue(`^how (is|are|do|does)\b[^.?]*\b(calculated?|computed?|defined?|derived?|determined|worked out)\W*$` +
+		`|^how do (we|you) (calculate|compute|define)\b|^what('s| is) the (formula|rule|logic|definition)\b`)},
+	{Navigation, cue(`^(in )?(which|what) (table|column|field|page)s? (has|have|holds?|contains?|stores?|keeps?|shows?|is|are)\b` +
+		`|^where\b.*\b(stored?|kept|keep|recorded|saved|find)\b`)},
+	{Guidance, cue(`^how (to|(do|can|could|should|would) (i|we))\b`)},
+}
+
+// asNoun tells "increase in sales" from "increase the price".
+var asNoun = cue(`^\w+ (in|of|by|over|per|since|rate)\b`)
+
+// wordedLike returns the kind that a question's words suggest, or "". After an
+// earlier question, "remove the cancelled ones" is as likely to narrow that.
+func wordedLike(question string, afterAnother bool) Kind {
+	for _, c := range kindCues {
+		if c.cue.MatchString(question) {
+			return c.kind
+		}
+	}
+	if !afterAnother && changeRequest.MatchString(question) && !asNoun.MatchString(question) {
+		return Change
+	}
+	return ""
+}
+
 // Glance reads what it can from the wording alone, with no model.
 func Glance(question string) Reading { return glance(question, "") }
 
@@ -64,6 +95,13 @@ var movement = cue(`\b(chang|evol|grow|develop|mov|ris|fall|increas|decreas|goin
 // a default range, so an invented one would drop rows.
 func mayTrend(question string) bool {
 	return timeWord.MatchString(question) || grain.MatchString(question) || movement.MatchString(question) || !english.MatchString(question)
+}
+
+var picture = cue(`\b(chart|graph|plot|visual|draw|pictur|diagram|bars?\b|curve|line\b)`)
+
+// mayChart reports whether a model could be right to see a wish for a chart, which adds a column.
+func mayChart(question string) bool {
+	return picture.MatchString(question) || !english.MatchString(question)
 }
 
 var greetings = search.Set(`hello hi hey help what_can_i_ask what_can_you_do`)

@@ -84,7 +84,7 @@ func (r *Reading) merge(reply string, in Input) {
 	if period := object.Text("range"); period != "" {
 		r.Range = period
 	}
-	if grain := search.Stem(object.Text("grain")); r.Grain == "" {
+	if grain := search.Stem(object.Text("grain")); r.Grain == "" && mayTrend(r.Question) {
 		r.Grain = grain
 	}
 	if zone := object.Text("zone"); r.Zone == "" && namesZone(in.Question, zone) {
@@ -94,7 +94,7 @@ func (r *Reading) merge(reply string, in Input) {
 	w := &r.Wants
 	*w = Wants{
 		w.Trend || wanted("trend") && mayTrend(r.Question), w.Ranking || wanted("ranking"), w.All || wanted("all"),
-		w.Chart || wanted("chart"), w.Summary || wanted("summary"),
+		w.Chart || wanted("chart") && mayChart(in.Question), w.Summary || wanted("summary"),
 	}
 	r.AskBack = askBack(object)
 }
@@ -118,7 +118,7 @@ func askBack(object prompt.Object) string {
 // is believed only if the asker's own words agree.
 var (
 	writeStatement = regexp.MustCompile("(?i)^(```\\w*\\s*)?(insert|update|delete|merge|truncate|create|alter|drop)\\s")
-	changeRequest  = regexp.MustCompile(`(?i)^(please |now |(can|could) you )*(add|insert|create|update|set|change|mark|rename|raise|increase|lower|reduce|move|cancel|delete|remove|drop|purge|clear|empty|truncate)\b`)
+	changeRequest  = regexp.MustCompile(`(?i)^(please |now |(can|could) you )*(add|insert|create|update|set|change|mark|rename|raise|increase|lower|reduce|move|cancel|delete|remove|drop|purge|clear|empty|truncate|make (all|each|every))\b`)
 )
 
 // DefaultRange is the period for a trend that names none, or "".

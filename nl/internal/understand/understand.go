@@ -1,12 +1,15 @@
 package understand
 
 import (
+	"cmp"
 	"context"
 	"embed"
 	"errors"
+	"strings"
 
 	"github.com/pgjudge/pgjudge/internal/llm"
 	"github.com/pgjudge/pgjudge/nl/internal/prompt"
+	"github.com/pgjudge/pgjudge/nl/internal/search"
 )
 
 var (
@@ -32,6 +35,20 @@ type Input struct {
 	// not hold them all, so the model should pick.
 	Outline string
 	Partial bool
+
+	// Table and Column are any of the schema's, for the worked examples.
+	Table, Column string
+}
+
+// WordedLike is the kind that the question's wording suggests, or "".
+func (in Input) WordedLike() Kind { return wordedLike(in.Question, len(in.Earlier) > 0) }
+
+// turns returns the worked examples and then the question.
+func (in Input) turns() []string {
+	// As plain words, a name can break neither the examples' layout nor their JSON.
+	spoken := func(name, otherwise string) string { return cmp.Or(strings.Join(search.Split(name), " "), otherwise) }
+	in.Table, in.Column = spoken(in.Table, "records"), spoken(in.Column, "status")
+	return append(templates.Turns("examples", in), templates.Fill("user", in))
 }
 
 // Room returns the tokens that are left for in.Outline.
@@ -40,7 +57,7 @@ func Room(in Input, contextTokens int) int {
 	// Rounding down keeps the outline, and so the server's cached prefix, the
 	// same from one question to the next.
 	const step = 256
-	room := contextTokens - prompt.Tokens(templates.Fill("system", in), templates.Fill("user", in)) - replyTokens
+	room := contextTokens - prompt.Tokens(templates.Fill("system", in)) - prompt.Tokens(in.turns()...) - replyTokens
 	return max(room-room%step, min(room, step))
 }
 
@@ -49,7 +66,7 @@ func Ask(ctx context.Context, model prompt.Model, in Input) (Reading, error) {
 	reading := glance(in.Question, in.Outline)
 	reply, err := model.Complete(ctx, llm.Request{
 		Purpose: "understand", MaxTokens: replyTokens, Schema: replySchema,
-		Messages: prompt.Chat(templates.Fill("system", in), templates.Fill("user", in)),
+		Messages: prompt.Chat(templates.Fill("system", in), in.turns()...),
 	})
 	switch {
 	case err == nil:

@@ -194,19 +194,31 @@ func (m *matcher) open() []phrase {
 	})
 }
 
-// best returns the closest matches, each value of each column once.
+// best returns the closest matches. A value that several tables hold under one
+// column name is given for the likeliest alone, or a model would join them all.
 func (m *matcher) best() []Match {
 	var all, best []Match
 	for _, phrase := range m.phrases {
-		all = append(all, m.matches[phrase.text]...)
+		if !m.withinAValue(phrase) {
+			all = append(all, m.matches[phrase.text]...)
+		}
 	}
 	slices.SortStableFunc(all, func(a, b Match) int { return cmp.Compare(a.closeness, b.closeness) })
 	for _, match := range all {
-		if len(best) < maxMatches && !slices.ContainsFunc(best, func(old Match) bool { return old.String() == match.String() }) {
+		if len(best) < maxMatches && !slices.ContainsFunc(best, func(old Match) bool { return old.Column == match.Column && old.Value == match.Value }) {
 			best = append(best, match)
 		}
 	}
 	return best
+}
+
+// withinAValue reports whether a phrase is only part of a longer one that is a
+// value, as "York" is of "New York".
+func (m *matcher) withinAValue(part phrase) bool {
+	return slices.ContainsFunc(m.phrases, func(whole phrase) bool {
+		found := m.matches[whole.text]
+		return whole.lower != part.lower && len(found) > 0 && found[0].closeness == exact && strings.Contains(" "+whole.lower+" ", " "+part.lower+" ")
+	})
 }
 
 // Assumptions words the matches that sql relies on and the asker did not spell so.

@@ -81,7 +81,11 @@ func phrases(s *schema.Schema, question string, named []string) []phrase {
 		}
 	}
 	for _, text := range named {
-		add(text, map[bool]closeness{true: misspelt, false: exact}[foreign(text)], true)
+		if foreign(text) {
+			add(text, misspelt, true)
+		} else {
+			add(text, exact, true)
+		}
 	}
 	words := plainWord.FindAllString(question, 100)
 	for size := maxWords; size > 0; size-- {

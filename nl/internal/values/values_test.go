@@ -9,6 +9,16 @@ import (
 	"github.com/pgjudge/pgjudge/nl/internal/values"
 )
 
+func TestAValueIsGivenOnceAndWithoutItsParts(t *testing.T) {
+	db := nltest.Open(t, pgtest.Database(t, `CREATE TABLE depots (city text); CREATE TABLE shops (city text, name text);
+		INSERT INTO depots VALUES ('New York'), ('York'); INSERT INTO shops VALUES ('New York', 'York')`).URL)
+	s := nltest.Schema(t, db, "")
+	found := values.NewFinder().Find(t.Context(), db, values.Request{Schema: s, Tables: s.Tables, Question: "depots in new york"})
+	if got := fmt.Sprint(found.Matches); got != "[depots.city = 'New York']" {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestValuesAreLookedUp(t *testing.T) {
 	db := nltest.Open(t, pgtest.Database(t, `CREATE TYPE size AS ENUM ('Large');
 		CREATE TABLE firms (name text, land text, size size, api_key text, tags text[]);

@@ -25,6 +25,7 @@ type Brief struct {
 	Change bool
 	About  string
 	Schema string
+	Drills Drills
 
 	Code     []source.Snippet
 	Routes   []string
@@ -45,7 +46,12 @@ type Brief struct {
 type Turn struct{ Question, SQL, AskedBack string }
 
 // Failure is an earlier reply, and what was wrong with it.
-type Failure struct{ Reply, Problem string }
+type Failure struct {
+	Reply, Problem string
+
+	// Stuck says that a repair met the same problem, so the model should start afresh.
+	Stuck bool
+}
 
 // SchemaBudget returns the tokens that the schema may take. The rest of the
 // context is for the rules, the hints, a repair and the reply.
@@ -56,17 +62,11 @@ func SchemaBudget(about string, contextTokens int) int {
 func replyTokens(contextTokens int) int { return min(max(contextTokens/6, 300), 2000) }
 
 func (b Brief) ask(ctx context.Context, model prompt.Model, purpose, system string, schema []byte, failure *Failure) (string, error) {
-	texts := []string{templates.Fill(system, b), ""}
-	if failure != nil {
-		texts = append(texts, failure.Reply, templates.Fill("repair", failure.Problem))
-	}
 	// Some servers count the reply against the context too, and most replies are short.
 	budget := model.ContextTokens() - replyTokens(model.ContextTokens())/2
-	for {
-		texts[1] = templates.Fill("question", b)
-		if prompt.Tokens(texts...) <= budget || !b.shed() {
-			break
-		}
+	texts := b.texts(system, failure)
+	for prompt.Tokens(texts...) > budget && b.shed() {
+		texts = b.texts(system, failure)
 	}
 	reply, err := model.Complete(ctx, llm.Request{
 		Purpose: purpose, Messages: prompt.Chat(texts[0], texts[1:]...), Schema: schema, MaxTokens: replyTokens(model.ContextTokens()),
@@ -74,8 +74,28 @@ func (b Brief) ask(ctx context.Context, model prompt.Model, purpose, system stri
 	return reply.Text, err
 }
 
-// shed drops the least useful hint: first down to one of each sort, then those too.
+// texts returns the system's message, and then the turns.
+func (b Brief) texts(system string, failure *Failure) []string {
+	drills := templates.Turns("drills", b.Drills)
+	for i := 1; i < len(drills); i += 2 {
+		drills[i] = asReply(drills[i])
+	}
+	texts, question := append([]string{templates.Fill(system, b)}, drills...), templates.Fill("question", b)
+	switch {
+	case failure == nil:
+		return append(texts, question)
+	case failure.Stuck:
+		return append(texts, question+"\n"+templates.Fill("afresh", failure.Problem))
+	}
+	return append(texts, question, failure.Reply, templates.Fill("repair", failure.Problem))
+}
+
+// shed drops the least useful hint: the drills, then down to one of each sort, then those too.
 func (b *Brief) shed() bool {
+	if b.Drills != (Drills{}) {
+		b.Drills = Drills{}
+		return true
+	}
 	for _, keep := range []int{1, 0} {
 		if len(b.Earlier) > 1 {
 			b.Earlier = b.Earlier[1:]

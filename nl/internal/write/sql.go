@@ -33,18 +33,19 @@ func SQL(ctx context.Context, model prompt.Model, brief Brief, failure *Failure)
 	purpose := "write"
 	if failure != nil {
 		purpose = "repair"
-		// The model sees its reply in the form that it should have had.
-		quoted, err := json.Marshal(failure.Reply)
-		if err != nil {
-			return Reply{}, err
-		}
-		failure = &Failure{Reply: `{"sql": ` + unescapeHTML.Replace(string(quoted)) + `}`, Problem: failure.Problem}
+		failure = &Failure{Reply: asReply(failure.Reply), Problem: failure.Problem, Stuck: failure.Stuck}
 	}
 	text, err := brief.ask(ctx, model, purpose, "sql", schemaOf("sql", "assumption", "missing"), failure)
 	if err != nil {
 		return Reply{}, err
 	}
 	return readSQL(text), nil
+}
+
+// asReply gives SQL the form that a reply should have.
+func asReply(sql string) string {
+	quoted, _ := json.Marshal(sql) // a string always has a JSON form
+	return `{"sql": ` + unescapeHTML.Replace(string(quoted)) + `}`
 }
 
 var (
