@@ -142,6 +142,27 @@ func TestASlipCostsNoRepairAndAStuckModelStartsAfresh(t *testing.T) {
 	nltest.Has(t, c.refused("-- how many orders?", "42P01"), "made up")
 }
 
+func TestARepairIsNotInvitedToReplaceAFactThatIsNotRecorded(t *testing.T) {
+	r := newRig(t, shop, "")
+	c := r.connect(nl.Asker{})
+	r.model.Answer(data, "SELECT count(*) FROM orders WHERE gift_wrapped", countThem)
+	nltest.Has(t, notices(c.ask("how many orders were gift wrapped?")), `no table or column is called "gift wrapped"`)
+	nltest.Has(t, r.sent()[2], `"missing": "gift wrapped"`)
+
+	r.model.Answer(data, "SELECT sum(order_total) FROM orders", countThem)
+	nltest.Lacks(t, notices(c.ask("what is the order total?"))+r.sentText(), "is called", "in its place")
+}
+
+func TestAQuestionWithNoWordOfTheSchemaIsPointedOut(t *testing.T) {
+	r := newRig(t, shop, "")
+	for question, want := range map[string]bool{
+		"why do migrating birds follow the same coastline?": true, "do migrating birds follow the same customers?": false, "what is overdue?": false,
+	} {
+		r.connect(nl.Asker{}).ask(question)
+		equal(t, strings.Contains(r.sent()[0], "Worded like: unrelated"), want)
+	}
+}
+
 func TestOnlyListingsInATerminalAreLimited(t *testing.T) {
 	r := newRig(t, shop, "")
 	r.model.Answer("SELECT id FROM orders -- every one")

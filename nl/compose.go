@@ -56,7 +56,7 @@ func (q *inquiry) understand(ctx context.Context) (understand.Reading, error) {
 		return understand.Glance(q.question), nil
 	}
 	tokens := q.options.Model.ContextTokens()
-	in := understand.Input{Question: q.question, AskedBack: q.askedBack(), About: q.about()}
+	in := understand.Input{Question: q.question, AskedBack: q.askedBack(), About: q.about(), Foreign: discover.Foreign(q.schema, q.question)}
 	if tables := q.schema.Tables; len(tables) > 0 {
 		in.Table, in.Column = tables[0].Name, tables[0].Columns[len(tables[0].Columns)-1].Name
 	}

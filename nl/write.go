@@ -1,6 +1,7 @@
 package nl
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,6 +33,7 @@ func (q *inquiry) writeSQL(ctx context.Context, d *draft, reading understand.Rea
 	}
 	var failure *write.Failure
 	var problem *check.Problem
+	var lacking string
 	for range 1 + q.options.Repairs {
 		reply, err := write.SQL(ctx, q.options.Model, brief, failure)
 		switch {
@@ -45,7 +47,7 @@ func (q *inquiry) writeSQL(ctx context.Context, d *draft, reading understand.Rea
 			d.SQL = reply.Text
 			err = q.accept(ctx, d, reading)
 			if err == nil {
-				d.Assumptions = assumptions(brief, reply, d.SQL)
+				d.Assumptions = assumptions(brief, reply, d.SQL, lacking)
 				if spellsOutDate(d.SQL, d.Question) {
 					d.Day = q.session.Today
 				}
@@ -60,6 +62,8 @@ func (q *inquiry) writeSQL(ctx context.Context, d *draft, reading understand.Rea
 			}
 		}
 		next := &write.Failure{Reply: q.schema.Scrub(d.SQL), Problem: problem.ForModel(q.schema, d.SQL)}
+		next.Lacking = discover.Lacking(q.schema, q.schema.Permitted(problem.Invented()), reading.Question)
+		lacking = cmp.Or(lacking, next.Lacking)
 		next.Stuck = failure != nil && next.Problem == failure.Problem
 		failure = next
 	}
@@ -95,13 +99,16 @@ func (q *inquiry) accept(ctx context.Context, d *draft, reading understand.Readi
 	return err
 }
 
-func assumptions(brief write.Brief, reply write.Reply, sql string) []string {
+func assumptions(brief write.Brief, reply write.Reply, sql, lacking string) []string {
 	list := values.Assumptions(brief.Values, sql)
 	if brief.Range != "" && relativeDate.MatchString(sql) {
 		list = append(list, "the trend covers the last "+brief.Range)
 	}
 	if brief.Zone != "" && strings.Contains(sql, brief.Zone) {
 		list = append(list, "times are in "+brief.Zone)
+	}
+	if lacking != "" {
+		list = append(list, fmt.Sprintf("no table or column is called %q, so check what this query uses for it", lacking))
 	}
 	if reply.Assumption != "" {
 		list = append(list, reply.Assumption)

@@ -43,6 +43,15 @@ type Problem struct {
 
 func (p *Problem) Error() string { return p.Message }
 
+// Invented returns the name of the table or column that does not exist, or "".
+func (p *Problem) Invented() string {
+	match := missingName.FindStringSubmatch(p.Message)
+	if match == nil || p.Code != UndefinedTable && p.Code != UndefinedColumn {
+		return ""
+	}
+	return last(strings.Split(match[1]+match[2], "."))
+}
+
 // Parse reads exactly one statement. Its error is a *Problem, or ctx's.
 func Parse(ctx context.Context, sql string) (*Query, error) {
 	q := &Query{SQL: trim(sql)}

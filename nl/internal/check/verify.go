@@ -145,11 +145,10 @@ var adviceByCode = map[string]string{
 const maxSuggestions = 5
 
 func (q *Query) advice(s *schema.Schema, problem *Problem) string {
-	match := missingName.FindStringSubmatch(problem.Message)
-	if match == nil || problem.Code != UndefinedTable && problem.Code != UndefinedColumn {
+	wrong := problem.Invented()
+	if wrong == "" {
 		return adviceByCode[problem.Code]
 	}
-	wrong := last(strings.Split(match[1]+match[2], "."))
 	var tables, columns, used []string
 	for _, table := range s.Tables {
 		tables = append(tables, table.Ref)

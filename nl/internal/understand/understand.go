@@ -36,12 +36,23 @@ type Input struct {
 	Outline string
 	Partial bool
 
+	// Foreign says that the question has no word in common with the schema.
+	Foreign bool
+
 	// Table and Column are any of the schema's, for the worked examples.
 	Table, Column string
 }
 
 // WordedLike is the kind that the question's wording suggests, or "".
-func (in Input) WordedLike() Kind { return wordedLike(in.Question, len(in.Earlier) > 0) }
+func (in Input) WordedLike() Kind {
+	kind := wordedLike(in.Question, len(in.Earlier) > 0)
+	// Anything else that the model is told may be what links the question to the tables.
+	unaided := len(in.Earlier)+len(in.Hints)+len(in.About) == 0
+	if kind == "" && in.Foreign && unaided && english.MatchString(in.Question) {
+		return Unrelated
+	}
+	return kind
+}
 
 // turns returns the worked examples and then the question.
 func (in Input) turns() []string {

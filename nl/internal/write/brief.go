@@ -51,6 +51,9 @@ type Failure struct {
 
 	// Stuck says that a repair met the same problem, so the model should start afresh.
 	Stuck bool
+
+	// Lacking is what the question asks for and the schema never mentions, if that caused the problem.
+	Lacking string
 }
 
 // SchemaBudget returns the tokens that the schema may take. The rest of the
@@ -85,9 +88,9 @@ func (b Brief) texts(system string, failure *Failure) []string {
 	case failure == nil:
 		return append(texts, question)
 	case failure.Stuck:
-		return append(texts, question+"\n"+templates.Fill("afresh", failure.Problem))
+		return append(texts, question+"\n"+templates.Fill("afresh", failure))
 	}
-	return append(texts, question, failure.Reply, templates.Fill("repair", failure.Problem))
+	return append(texts, question, failure.Reply, templates.Fill("repair", failure))
 }
 
 // shed drops the least useful hint: the drills, then down to one of each sort, then those too.

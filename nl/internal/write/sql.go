@@ -33,7 +33,8 @@ func SQL(ctx context.Context, model prompt.Model, brief Brief, failure *Failure)
 	purpose := "write"
 	if failure != nil {
 		purpose = "repair"
-		failure = &Failure{Reply: asReply(failure.Reply), Problem: failure.Problem, Stuck: failure.Stuck}
+		failure = new(*failure)
+		failure.Reply = asReply(failure.Reply)
 	}
 	text, err := brief.ask(ctx, model, purpose, "sql", schemaOf("sql", "assumption", "missing"), failure)
 	if err != nil {
