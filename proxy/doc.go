@@ -17,5 +17,6 @@
 //   - The front goroutine may wait at any message, for a model, a person or the
 //     server, and still notices a cancel or a hang-up (wait.go).
 //
-// The life of a statement is in statement.go. docs/design.md has the whole path.
+// A connection begins in greet.go, and the life of a statement is in
+// statement.go. docs/design.md has the whole path.
 package proxy

@@ -3,11 +3,9 @@ package proxy
 import (
 	"cmp"
 	"encoding/binary"
-	"fmt"
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
-	"github.com/pgjudge/pgjudge/internal/config"
 	"github.com/pgjudge/pgjudge/judge"
 	"github.com/pgjudge/pgjudge/wire"
 )
@@ -140,29 +138,6 @@ func (s *session) inspectBind(message wire.Message, st *statement, v *judge.Verd
 	return message, values, v, err
 }
 
-// prepared returns the statement that the server holds under a name.
-func (s *session) prepared(name []byte) (*statement, error) {
-	st, sure := s.ledger.findStatement(name)
-	if !sure {
-		if err := s.settle(); err != nil {
-			return nil, err
-		}
-		st, _ = s.ledger.findStatement(name)
-	}
-	switch {
-	case st != nil:
-		s.subject = st
-		return st, nil
-	case s.mode == config.Observe:
-		return &statement{unknown: true}, nil
-	}
-	missing := &refusal{code: "26000", message: "unnamed prepared statement does not exist", cause: "there is no such prepared statement", early: true}
-	if len(name) > 0 {
-		missing.message = fmt.Sprintf(`prepared statement "%s" does not exist`, name)
-	}
-	return nil, missing
-}
-
 // onDescribe judges a statement again, since the server parses it anew if the
 // catalog has changed. A portal's columns are already known.
 func (s *session) onDescribe(message wire.Message) error {
@@ -234,36 +209,4 @@ func (s *session) onClose(message wire.Message) error {
 		delete(s.fragile, r.name)
 	}
 	return s.send(&r, message)
-}
-
-// checkRoom bounds what one connection can make the proxy remember.
-func (s *session) checkRoom(size int) error {
-	limit, maxBytes := s.hardLimits.PreparedStatements, 4*int64(s.hardLimits.StatementSize)
-	count, bytes := s.ledger.held()
-	if count >= limit { // some of those in flight may be closing others
-		if err := s.settle(); err != nil {
-			return err
-		}
-		count, bytes = s.ledger.held()
-	}
-	if count < limit && bytes+int64(size) <= maxBytes {
-		return nil
-	}
-	return &refusal{code: "54000", cause: "too many prepared statements", message: fmt.Sprintf(
-		"pgjudge refused another prepared statement: a connection may hold %d, of %d bytes in all. Close some, or raise hard_limits.prepared_statements.", limit, maxBytes)}
-}
-
-// notePrepares does what must precede SQL that changes prepared statements.
-func (s *session) notePrepares(prepares []judge.Preparation) error {
-	for _, p := range prepares {
-		if p.Name == "" && s.conversation != nil {
-			s.conversation.Reset() // a pool is handing the connection to someone else
-		}
-		if p.Statement != nil {
-			if err := s.checkRoom(len(p.Statement.SQL)); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }

@@ -49,15 +49,6 @@ func (s *session) execute(r *request, message wire.Message) error {
 	return s.supervise(r.guard)
 }
 
-// sendTimed lets a watchdog see where each statement of a pipeline ends.
-func (s *session) sendTimed(r *request, message wire.Message) error {
-	err := s.send(r, message)
-	if err == nil && s.ledger.clock != nil {
-		err = s.demandReplies()
-	}
-	return err
-}
-
 // supervise returns when everything sent has been answered. Meanwhile it feeds
 // a COPY FROM STDIN, and stops a result that has broken its limit. It returns
 // the breach, unless the client has been given an error already. g may be nil.

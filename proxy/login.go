@@ -4,91 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"log/slog"
 	"maps"
-	"net"
-	"runtime/debug"
 	"slices"
-	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/pgjudge/pgjudge/internal/config"
-	"github.com/pgjudge/pgjudge/judge"
 	"github.com/pgjudge/pgjudge/wire"
 )
-
-// The settings that pgjudge relies on. Given at start-up, they survive RESET ALL.
-const (
-	readOnlySetting = "default_transaction_read_only"
-	stringsSetting  = "standard_conforming_strings"
-
-	// livenessSetting makes the server notice a closed connection while it
-	// works, which stops even a statement that catches its cancel.
-	livenessSetting = "client_connection_check_interval"
-)
-
-// serveClient is one connection, from its first byte to its last.
-func (srv *Server) serveClient(socket net.Conn, exposed bool) {
-	defer socket.Close()
-	id := srv.lastID.Add(1)
-	log := srv.log.With("connection", id)
-	defer func() {
-		if cause := recover(); cause != nil {
-			srv.reportPanic(log, cause)
-		}
-	}()
-	s := srv.greet(socket, exposed, id, log)
-	if s == nil {
-		return
-	}
-	srv.options.Metrics.ConnectionOpened()
-	defer srv.options.Metrics.ConnectionClosed()
-	s.run()
-}
-
-func (srv *Server) reportPanic(log *slog.Logger, cause any) {
-	srv.options.Metrics.Failure("panic")
-	log.Error("a bug in pgjudge ended this connection", "panic", cause, "stack", string(debug.Stack()))
-}
-
-// greet returns the session of a client that has logged in, or else nil.
-func (srv *Server) greet(socket net.Conn, exposed bool, id uint64, log *slog.Logger) *session {
-	settings := srv.settings.Load()
-	ctx, stop := context.WithTimeout(srv.closing, settings.HardLimits.StartupTime)
-	defer stop()
-	disarm := context.AfterFunc(ctx, func() { _ = socket.SetDeadline(time.Now()) })
-	defer disarm()
-
-	client, err := wire.Accept(socket, settings.certificate)
-	if err != nil {
-		log.Debug("no start-up packet", "client", socket.RemoteAddr(), "error", err)
-		return nil
-	}
-	if client.CancelKey != nil {
-		srv.cancel(client.CancelKey)
-		return nil
-	}
-	log = log.With("user", client.User, "database", client.Database)
-	login := login{srv: srv, settings: settings, client: client, exposed: exposed}
-	backend, err := login.run(ctx)
-	if err == nil {
-		s := newSession(&login, backend, id, log)
-		if err = s.open(); err == nil && disarm() {
-			return s
-		}
-		s.release()
-	}
-	if reason, told := errors.AsType[*pgconn.PgError](err); told {
-		srv.options.Metrics.Failure("login")
-		log.Warn("login refused", "client", socket.RemoteAddr(), "code", reason.Code, "reason", reason.Message)
-		client.Reject(reason)
-	} else {
-		log.Debug("login abandoned", "error", err) // psql hangs up to ask for the password
-	}
-	return nil
-}
 
 // login decides whether a client is admitted, and connects it upstream.
 type login struct {
@@ -166,53 +89,3 @@ func (l *login) lend(ctx context.Context) (*wire.Backend, error) {
 
 // role is who the server takes the client for.
 func (l *login) role() string { return cmp.Or(l.user.UpstreamUser, l.client.User) }
-
-// fixSettings judges the client's start-up settings, and adds the proxy's.
-func (l *login) fixSettings() error {
-	asked, mode, limits := l.client.Settings, l.user.Mode, l.user.Limits
-	if mode == config.Block {
-		delete(asked, "transaction_read_only")
-		asked[readOnlySetting] = "on"
-	}
-	if mode != config.Observe {
-		for name, value := range asked {
-			if pinned, isPinned := limits.Pin[name]; isPinned && value == pinned {
-				continue
-			}
-			refused := forbiddenSetting(limits, []string{name})
-			if verdict := judge.Setting(name, value); !verdict.Passes() {
-				refused = refusalOf(verdict)
-			}
-			if refused != nil {
-				return fatal(refused.code, "%s", refused.message)
-			}
-		}
-		asked[stringsSetting] = "on"
-	}
-	if limits.StatementTime > 0 {
-		asked[livenessSetting] = "1s"
-	}
-	maps.Copy(asked, limits.Pin)
-	return nil
-}
-
-// verifySettings checks that the server took the proxy's settings.
-func (l *login) verifySettings(reported map[string]string) error {
-	for _, name := range reliedOn(l.user.Mode) {
-		if reported[name] != "on" {
-			return fatal("08004", "pgjudge asked for %s=on at start-up, but the server does not report it. "+
-				"Either a pooler upstream drops the parameter (put the pooler in front of pgjudge), or the server is older than PostgreSQL 14.", name)
-		}
-	}
-	return nil
-}
-
-// reliedOn lists the settings that must stay on for a mode's guarantee to hold.
-func reliedOn(mode config.Mode) []string {
-	return map[config.Mode][]string{config.Block: {readOnlySetting, stringsSetting}, config.Approve: {stringsSetting}}[mode]
-}
-
-// fatal is an error that ends a connection, and that its client is shown.
-func fatal(code, format string, args ...any) *pgconn.PgError {
-	return &pgconn.PgError{Severity: "FATAL", Code: code, Message: fmt.Sprintf(format, args...)}
-}

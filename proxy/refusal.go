@@ -3,13 +3,12 @@ package proxy
 import (
 	"cmp"
 	"errors"
-	"slices"
+	"fmt"
 	"strings"
 
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
 
-	"github.com/pgjudge/pgjudge/internal/audit"
-	"github.com/pgjudge/pgjudge/internal/config"
 	"github.com/pgjudge/pgjudge/judge"
 )
 
@@ -58,30 +57,6 @@ func refusalOf(v *judge.Verdict) *refusal {
 	return r
 }
 
-// forbiddenSetting returns the refusal for changing a setting that the
-// operator has fixed for this user, or nil.
-func forbiddenSetting(limits config.Limits, settings []string) *refusal {
-	refuse := func(reason string) *refusal {
-		return refusalOf(&judge.Verdict{Kind: judge.Forbidden, Code: "42501", Reason: reason})
-	}
-	_, rolePinned := limits.Pin["role"]
-	fixedRole := limits.ForbidSetRole || rolePinned
-	for _, name := range settings {
-		_, pinned := limits.Pin[name]
-		switch {
-		case fixedRole && slices.Contains([]string{"role", "session_authorization"}, name):
-			return refuse("this user may not change its role")
-		case pinned:
-			return refuse("the operator has pinned the setting " + name + " for this user")
-		case name == livenessSetting && limits.StatementTime > 0:
-			return refuse("this user's time limit relies on the setting " + name)
-		case name == "*" && (fixedRole || len(limits.Pin) > 0):
-			return refuse("it may change any setting, and the operator has fixed some for this user")
-		}
-	}
-	return nil
-}
-
 // refuse makes the server fail where the client's message would have run, so
 // that the error keeps its place in a pipeline and aborts the transaction.
 // unnamed says that the message was a Parse of the unnamed statement, which
@@ -104,26 +79,7 @@ func (s *session) refuse(kind byte, unnamed bool, refused *refusal) error {
 	return err
 }
 
-func (s *session) recordRefusal(refused *refusal) {
-	record := s.newRecord(s.subject, refused.verdict)
-	record.Action, record.Code = audit.Refused, refused.code
-	if refused.verdict == nil {
-		record.Verdict, record.Reason = judge.Invalid.String(), cmp.Or(refused.cause, refused.message)
-	} else {
-		s.srv.options.Metrics.Verdict(refused.verdict.Kind, refused.verdict.Layer)
-	}
-	s.srv.options.Audit.Record(&record)
-	s.log.Debug("refused", "code", refused.code)
-}
-
-// newRecord begins an audit record. Either argument may be nil.
-func (s *session) newRecord(st *statement, v *judge.Verdict) audit.Record {
-	record := audit.Record{User: s.user, Database: s.client.Database, Client: s.address, Connection: s.id}
-	if st != nil {
-		record.SQL, record.Question = st.sql, st.question()
-	}
-	if v != nil {
-		record.Verdict, record.Layer, record.Reason = v.Kind.String(), v.Layer.String(), v.Reason
-	}
-	return record
+// fatal is an error that ends a connection, and that its client is shown.
+func fatal(code, format string, args ...any) *pgconn.PgError {
+	return &pgconn.PgError{Severity: "FATAL", Code: code, Message: fmt.Sprintf(format, args...)}
 }

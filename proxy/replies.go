@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"bytes"
 	"slices"
 
 	"github.com/jackc/pgx/v5/pgproto3"
@@ -162,18 +161,6 @@ func (r *replies) noteTransaction(tag []byte) {
 	case "COMMIT", "ROLLBACK", "PREPARE TRANSACTION":
 		r.ledger.update(func(at *position) { at.inBlock = false })
 		r.concludes = true
-	}
-}
-
-// applyPrepares checks the tag as well as the place, since SQL may have put
-// another cursor under a portal's name.
-func (r *replies) applyPrepares(run *execution, tag []byte) {
-	for _, p := range run.prepares {
-		prepared := string(tag) == "PREPARE"
-		dropped := bytes.HasPrefix(tag, []byte("DEALLOCATE")) || string(tag) == "DISCARD ALL"
-		if p.Index == r.completed && (prepared && p.Statement != nil || dropped && p.Statement == nil) {
-			r.ledger.prepare(p)
-		}
 	}
 }
 

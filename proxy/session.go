@@ -3,14 +3,11 @@ package proxy
 import (
 	"context"
 	"errors"
-	"io"
 	"log/slog"
-	"os"
 	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/pgjudge/pgjudge/internal/config"
 	"github.com/pgjudge/pgjudge/judge"
@@ -121,27 +118,6 @@ func (s *session) run() {
 	if !s.ledger.empty() {
 		_ = s.client.Socket.Close()
 		s.abandonUpstream()
-	}
-}
-
-const (
-	abandonTimeout = 3 * time.Second
-	recancelDelay  = 100 * time.Millisecond
-)
-
-// abandonUpstream stops what the server was sent, since it would not notice the
-// hang-up until it had something to say. One cancel is not enough: it may fall
-// between two statements of a pipeline, or stop only the first.
-func (s *session) abandonUpstream() {
-	deadline := time.Now().Add(abandonTimeout)
-	_ = s.server.Socket.SetWriteDeadline(time.Now().Add(recancelDelay))
-	_ = errors.Join(s.server.Out.Send(&pgproto3.Terminate{}), s.server.Out.Flush()) // without it, the deadline ends the loop
-	for time.Now().Before(deadline) {
-		s.cancelUpstream()
-		_ = s.server.Socket.SetReadDeadline(time.Now().Add(recancelDelay))
-		if _, err := io.Copy(io.Discard, s.server.Socket); !errors.Is(err, os.ErrDeadlineExceeded) {
-			return
-		}
 	}
 }
 

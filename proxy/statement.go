@@ -5,9 +5,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/pgjudge/pgjudge/internal/audit"
 	"github.com/pgjudge/pgjudge/internal/config"
-	"github.com/pgjudge/pgjudge/internal/sqltext"
 	"github.com/pgjudge/pgjudge/judge"
 	"github.com/pgjudge/pgjudge/nl"
 )
@@ -186,25 +184,3 @@ func (s *session) begin(st *statement, v *judge.Verdict, values boundValues) (*e
 		mayCopyIn: fate != pass && bytes.Contains(bytes.ToLower(st.sql), []byte("copy")),
 	}, nil
 }
-
-func (s *session) recordForwarded(st *statement, v *judge.Verdict, values boundValues, fate fate) {
-	s.srv.options.Metrics.Verdict(v.Kind, v.Layer)
-	if s.srv.options.Audit == nil && fate != observe {
-		return
-	}
-	record := s.newRecord(st, v)
-	if s.auditsValues {
-		record.Params = values.shown(*s.charset.Load())
-	}
-	record.Action, record.WouldRefuse = audit.Forwarded, fate == observe
-	s.srv.options.Audit.Record(&record)
-	if fate == observe {
-		reason := v.Reason
-		if v.Code == sqltext.SyntaxError {
-			reason = "it does not parse" // the parser's own words may quote a literal
-		}
-		s.log.Warn("block mode would refuse this statement", "verdict", record.Verdict, "reason", reason, "sql", sqltext.Redact(string(st.sql[:min(len(st.sql), maxLoggedSQL)])))
-	}
-}
-
-const maxLoggedSQL = 2 << 10
