@@ -10,7 +10,6 @@ import (
 	"net"
 
 	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/pgproto3"
 )
 
 // The codes that stand in place of a protocol version.
@@ -27,38 +26,17 @@ const (
 	alpnProtocol   = "postgresql"
 )
 
-// Client is a connection from a client that has sent its start-up packet.
-type Client struct {
-	Conn
-	Startup
-
-	// CancelKey is set, and Startup is not, if the client came only to cancel.
-	CancelKey []byte
-
-	certificate *tls.Certificate // what it was shown, for channel binding
-}
-
 // Accept reads a new connection up to and including its start-up packet. It
 // offers TLS with certificate, unless that is nil, declines GSS encryption,
 // and negotiates the protocol version. If it fails, it has told the client why.
 // The caller sets a deadline beforehand, and closes the connection.
 func Accept(socket net.Conn, certificate *tls.Certificate) (*Client, error) {
-	opening := opening{socket: socket, certificate: certificate}
+	opening := opening{socket: socket, certificate: certificate, answered: map[uint32]bool{}}
 	client, err := opening.run()
-	var reason *pgconn.PgError
-	if errors.As(err, &reason) {
+	if reason, told := errors.AsType[*pgconn.PgError](err); told {
 		(&Client{Conn: newConn(opening.socket)}).Reject(reason)
 	}
 	return client, err
-}
-
-// Reject tells the client why its connection is about to close. A client that
-// has gone cannot be told, so there is no error to return.
-func (c *Client) Reject(reason *pgconn.PgError) {
-	_ = c.Out.sendNow(&pgproto3.ErrorResponse{
-		Severity: "FATAL", SeverityUnlocalized: "FATAL",
-		Code: reason.Code, Message: reason.Message, Detail: reason.Detail, Hint: reason.Hint,
-	})
 }
 
 // opening reads without a buffer, so that no byte sent before a TLS handshake
@@ -70,7 +48,6 @@ type opening struct {
 }
 
 func (o *opening) run() (*Client, error) {
-	o.answered = map[uint32]bool{}
 	for {
 		var length [4]byte
 		if _, err := io.ReadFull(o.socket, length[:]); err != nil {

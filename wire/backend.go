@@ -5,8 +5,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
@@ -32,18 +30,6 @@ type Backend struct {
 // until the server has acted on that.
 func (b *Backend) Cancel(ctx context.Context) error {
 	return b.upstream.cancel(ctx, b.route, b.CancelKey)
-}
-
-// Welcome completes a client's login with what the server said to backend.
-func (c *Client) Welcome(backend *Backend) error {
-	messages := append([]pgproto3.Message{&pgproto3.AuthenticationOk{}}, backend.notices...)
-	for _, name := range slices.Sorted(maps.Keys(backend.Parameters)) {
-		messages = append(messages, &pgproto3.ParameterStatus{Name: name, Value: backend.Parameters[name]})
-	}
-	if key := backend.CancelKey; len(key) > 4 {
-		messages = append(messages, &pgproto3.BackendKeyData{ProcessID: binary.BigEndian.Uint32(key), SecretKey: key[4:]})
-	}
-	return c.Out.sendNow(append(messages, &pgproto3.ReadyForQuery{TxStatus: 'I'})...)
 }
 
 // Login connects as startup.User with a password that the proxy holds.

@@ -18,8 +18,8 @@ const maxNameSize = 63
 // is valid until the next call on that Reader.
 type Message []byte
 
-// Type returns the byte that names the message, such as 'Q' for Query.
-func (m Message) Type() byte { return m[0] }
+// kind returns the byte that names the message, such as 'Q' for Query.
+func (m Message) kind() byte { return m[0] }
 
 // Body returns what follows the header.
 func (m Message) Body() []byte { return m[headerSize:] }
@@ -33,8 +33,10 @@ func CutString(body []byte) (text, rest []byte, ok bool) {
 // shortens as the server does.
 func CutName(body []byte) (name, rest []byte, ok bool) {
 	name, rest, ok = CutString(body)
-	return name[:min(len(name), maxNameSize)], rest, ok
+	return clipName(name), rest, ok
 }
+
+func clipName[T string | []byte](name T) T { return name[:min(len(name), maxNameSize)] }
 
 // bodySize reads the length from a header. The protocol's is a signed number
 // that counts itself.

@@ -67,7 +67,7 @@ func (r *relay) run() error {
 		if err != nil {
 			return r.failed(fmt.Errorf("the server broke off the login: %w", err))
 		}
-		switch body := message.Body(); message.Type() {
+		switch body := message.Body(); message.kind() {
 		case 'R':
 			err = r.authenticate(message)
 		case 'S':
@@ -88,7 +88,7 @@ func (r *relay) run() error {
 		case 'Z':
 			return nil
 		default:
-			err = violation(fmt.Sprintf("pgjudge got a message of type %q from the server during login", message.Type()))
+			err = violation(fmt.Sprintf("pgjudge got a message of type %q from the server during login", message.kind()))
 		}
 		if err != nil {
 			return err
@@ -151,36 +151,4 @@ func (r *relay) challenge(request Message) error {
 		return err
 	}
 	return r.backend.Out.Flush()
-}
-
-// respondTo sends an authentication request, and returns the client's response.
-// Any other message is refused: passed on, it might run without a verdict.
-func (c *Client) respondTo(request Message) (Message, error) {
-	if err := errors.Join(c.Out.Write(request), c.Out.Flush()); err != nil {
-		return nil, err
-	}
-	response, err := c.loginMessage()
-	if err == nil && response.Type() != 'p' {
-		return nil, violation(fmt.Sprintf("expected password response, got message type %d", response.Type()))
-	}
-	return response, err
-}
-
-// ask is respondTo for a request of the proxy's own, decoded into response.
-func (c *Client) ask(request, response pgproto3.Message) error {
-	encoded, err := request.Encode(nil)
-	if err != nil {
-		return err
-	}
-	message, err := c.respondTo(encoded)
-	if err == nil && response.Decode(message.Body()) != nil {
-		return violation("malformed authentication response")
-	}
-	return err
-}
-
-func (c *Client) askPassword() (string, error) {
-	var response pgproto3.PasswordMessage
-	err := c.ask(&pgproto3.AuthenticationCleartextPassword{}, &response)
-	return response.Password, err
 }

@@ -127,8 +127,6 @@ func splitOptions(options string) []string {
 	return words
 }
 
-func clipName(name string) string { return name[:min(len(name), maxNameSize)] }
-
 // lowerASCII folds case as the server does for the name of a setting.
 func lowerASCII(name string) string {
 	folded := []byte(name)

@@ -4,8 +4,6 @@ import (
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
-	"crypto/tls"
-	"crypto/x509"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -114,16 +112,6 @@ func (v Verifier) Check(client *Client) error {
 		return denied
 	}
 	return client.Out.Send(&pgproto3.AuthenticationSASLFinal{Data: []byte(signature)})
-}
-
-// channelBinding fails without TLS, and for certificates that name no hash.
-func (c *Client) channelBinding() (scram.ChannelBinding, bool) {
-	if !c.Encrypted() || c.certificate.Leaf == nil {
-		return scram.ChannelBinding{}, false
-	}
-	// The library reads the certificate from the client's view of the session.
-	binding, err := scram.NewTLSServerEndpointBinding(&tls.ConnectionState{PeerCertificates: []*x509.Certificate{c.certificate.Leaf}})
-	return binding, err == nil
 }
 
 func randomBytes(n int) []byte {
