@@ -120,9 +120,7 @@ func (s *session) effects(ctx context.Context, st *statement, values boundValues
 	if st.unknown {
 		return nil, judge.Opaque
 	}
-	bound := st.forJudge()
-	bound.Bound, bound.Params = true, values.params
-	effects, coverage := s.judge.Effects(ctx, bound)
+	effects, coverage := s.judge.Effects(ctx, st.boundTo(values))
 	if s.trust != trusted {
 		coverage = min(coverage, judge.Unseen)
 	}

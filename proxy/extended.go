@@ -95,16 +95,20 @@ func (s *session) onBind(message wire.Message) error {
 		return err
 	}
 	s.noteFragile(portal, v, run)
-	r := &request{kind: msgBind, target: portalTarget, name: string(portal), run: run}
-	if st.answer != nil && st.name == s.srv.ownName {
-		err = s.bindOwn(st, r, message)
+	return s.sendBind(st, &request{kind: msgBind, target: portalTarget, name: string(portal), run: run}, message)
+}
+
+// sendBind also asks for the portal's columns, if the console is to show its rows.
+func (s *session) sendBind(st *statement, r *request, bind wire.Message) (err error) {
+	if st.oneOff {
+		err = s.bindOwn(st, r, bind)
 	} else {
-		err = s.send(r, message)
+		err = s.send(r, bind)
 	}
-	if err != nil || run == nil || run.kept == nil {
+	if err != nil || r.run == nil || r.run.kept == nil {
 		return err
 	}
-	return ownQueries{s}.sendAll(&run.kept.capture, &pgproto3.Describe{ObjectType: 'P', Name: string(portal)})
+	return ownQueries{s}.sendAll(&r.run.kept.capture, &pgproto3.Describe{ObjectType: 'P', Name: r.name})
 }
 
 // inspectBind decodes a Bind whose values matter, and returns the message to
@@ -126,7 +130,7 @@ func (s *session) inspectBind(message wire.Message, st *statement, v *judge.Verd
 	values, err := newBoundValues(bind.Parameters, bind.ParameterFormatCodes)
 	values.ofStatement = true
 	if err == nil && v.AtBind {
-		v, err = s.judgeBound(st, values)
+		v, err = s.judgeSlowly(st.boundTo(values))
 	}
 	if err != nil {
 		return nil, boundValues{}, nil, err

@@ -41,7 +41,7 @@ func (s *session) serveMessages() error {
 		if s.srv.draining.Load() && kind != msgTerminate && s.ledger.idle() {
 			return errShutdown
 		}
-		if err := s.serveMessage(kind, size); err != nil && !errors.Is(err, errSkipped) {
+		if err := unlessSkipped(s.serveMessage(kind, size)); err != nil {
 			return err
 		}
 	}
@@ -65,7 +65,7 @@ func (s *session) serveMessage(kind byte, size int) error {
 		return err
 	}
 	if inFlight >= maxInFlight {
-		if err := s.settle(); err != nil && !errors.Is(err, errSkipped) {
+		if err := unlessSkipped(s.settle()); err != nil {
 			return err
 		}
 	}
@@ -74,7 +74,8 @@ func (s *session) serveMessage(kind byte, size int) error {
 	}
 	if err = handle(s, message); err != nil && s.ctx.Err() == nil {
 		if refused, ok := errors.AsType[*refusal](err); ok {
-			err = s.refuse(kind, kind == msgParse && size > 0 && message.Body()[0] == 0, refused)
+			unnamed := kind == msgParse && size > 0 && message.Body()[0] == 0
+			err = s.refuse(kind, unnamed, refused)
 		}
 	}
 	s.subject, s.current = nil, statement{}
@@ -116,7 +117,7 @@ func (s *session) refuseOversized(kind byte, size int) error {
 	if kind == msgSync {
 		return fatal(refused.code, "%s", refused.message)
 	}
-	if err := s.refuse(kind, false, refused); err != nil && !errors.Is(err, errSkipped) {
+	if err := unlessSkipped(s.refuse(kind, false, refused)); err != nil {
 		return err
 	}
 	return s.client.In.Discard()

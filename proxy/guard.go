@@ -129,7 +129,7 @@ func (s *session) runBounded(sql string, run *execution) error {
 	if breach, ok := errors.AsType[*refusal](err); ok {
 		g, err = nil, s.refuse(msgParse, true, breach)
 	}
-	if err != nil && !errors.Is(err, errSkipped) {
+	if unlessSkipped(err) != nil {
 		return err
 	}
 	return s.sendNew(&request{guard: g}, &pgproto3.Sync{})

@@ -1,11 +1,11 @@
 package proxy
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
@@ -63,13 +63,13 @@ func (o ownQueries) Prepared(ctx context.Context, name string) (*judge.Statement
 
 // Read runs a statement if the judge finds it a read.
 func (o ownQueries) Read(ctx context.Context, query peek.Query) (*peek.Result, error) {
-	if err := o.clear(ctx, query); err != nil {
+	if err := o.requireRead(ctx, query); err != nil {
 		return nil, err
 	}
 	return o.runDecoded(ctx, query)
 }
 
-func (o ownQueries) clear(ctx context.Context, query peek.Query) error {
+func (o ownQueries) requireRead(ctx context.Context, query peek.Query) error {
 	st := judge.Statement{SQL: query.SQL, Bound: true}
 	for _, param := range query.Params {
 		st.ParamTypes = append(st.ParamTypes, param.Type)
@@ -108,7 +108,7 @@ func (o ownQueries) runDecoded(ctx context.Context, query peek.Query) (*peek.Res
 }
 
 func encodeQuery(c charset.Charset, query peek.Query) (peek.Query, error) {
-	if bytes.IndexByte([]byte(query.SQL), 0) >= 0 {
+	if strings.ContainsRune(query.SQL, 0) {
 		return query, errors.New("the statement holds a NUL character")
 	}
 	sql, err := c.Encode([]byte(query.SQL))
@@ -139,16 +139,10 @@ func (o ownQueries) run(ctx context.Context, query peek.Query) (*peek.Result, er
 	if !midPipeline {
 		err = errors.Join(err, o.sync(main), o.statements(undo, leave...), o.closeOwn(undo), o.sync(undo))
 	}
-	if err != nil && !errors.Is(err, errSkipped) { // part of it has gone out, so the state is unknown
+	if unlessSkipped(err) != nil { // part of it has gone out, so the state is unknown
 		o.end(fatal("08006", "pgjudge closed the connection: it could not send a look-up of its own (%v).", err))
 	}
-	if _, err = o.drain(ctx); ctx.Err() != nil && o.ctx.Err() == nil {
-		if !query.Infallible { // that has no shelter from a cancel, and is quick
-			o.cancelUpstream()
-		}
-		_, err = o.drain(o.ctx)
-		err = cmp.Or(err, context.Cause(ctx))
-	}
+	err = o.finish(ctx, query)
 	if o.ctx.Err() == nil && undo.err != nil {
 		o.end(fatal("08006", "pgjudge closed the connection: it could not undo a look-up of its own (%v).", undo.err))
 	}
@@ -156,6 +150,20 @@ func (o ownQueries) run(ctx context.Context, query peek.Query) (*peek.Result, er
 		return nil, err
 	}
 	return &main.result, main.err
+}
+
+// finish waits for a query's replies. If ctx ends first it cancels the query and
+// still waits, since the client's next message must find the connection as it was.
+func (o ownQueries) finish(ctx context.Context, query peek.Query) error {
+	_, err := o.drain(ctx)
+	if ctx.Err() == nil || o.ctx.Err() != nil {
+		return err
+	}
+	if !query.Infallible { // that has no shelter from a cancel, and is quick
+		o.cancelUpstream()
+	}
+	_, err = o.drain(o.ctx)
+	return cmp.Or(err, context.Cause(ctx))
 }
 
 // shelter returns the statements that keep a query's failure from the client's

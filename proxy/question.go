@@ -17,11 +17,12 @@ import (
 
 // answerQuestion replaces a question in st with SQL, which is then judged like any other.
 func (s *session) answerQuestion(st *statement) error {
-	if questions := s.srv.options.Questions; questions == nil || !questions.Mentions(st.sql) {
+	questions := s.srv.options.Questions
+	if questions == nil || !questions.Mentions(st.sql) {
 		return nil
 	}
 	if s.conversation == nil {
-		s.conversation = s.srv.options.Questions.Converse(nl.Asker{
+		s.conversation = questions.Converse(nl.Asker{
 			User: s.user, Database: s.client.Database, Application: s.client.Settings["application_name"], MayChange: s.mode == config.Approve,
 		})
 	}
@@ -50,14 +51,14 @@ func (s *session) executeAnswer(st *statement) (*statement, error) {
 	answer.SQL, answer.Notices = cmp.Or(execution.SQL, answer.SQL), slices.Concat(answer.Notices, execution.Notices)
 	now := &statement{sql: st.sql, paramTypes: st.paramTypes, name: st.name, rewritten: true, answer: &answer}
 	if execution.SQL != "" {
-		now.sql, now.name = []byte(execution.SQL), s.srv.ownName
+		now.sql, now.name, now.oneOff = []byte(execution.SQL), s.srv.ownName, true
 	}
 	s.subject = now
 	return now, nil
 }
 
-// bindOwn sends the Bind of an execution that has SQL of its own, which is
-// prepared just for that. The client's statement stays as it is.
+// bindOwn sends the Bind of a one-off statement, which is prepared just for
+// that. The client's statement stays as it is.
 func (s *session) bindOwn(st *statement, r *request, bind wire.Message) error {
 	text, err := s.encode(st.sql)
 	if err != nil {

@@ -14,6 +14,14 @@ import (
 // server would ignore the current one. Its error has already gone to the client.
 var errSkipped = errors.New("an earlier statement of the pipeline failed")
 
+// unlessSkipped is for callers that go on after a skipped message.
+func unlessSkipped(err error) error {
+	if errors.Is(err, errSkipped) {
+		return nil
+	}
+	return err
+}
+
 // send passes a message to the server. Every message that the server answers
 // goes through here, so the ledger cannot fall out of step.
 func (s *session) send(r *request, message wire.Message) error {

@@ -124,7 +124,7 @@ func (srv *Server) Serve(listener net.Listener) error {
 	srv.running.Add(1) // so that Shutdown cannot miss a connection accepted just before it
 	defer srv.running.Done()
 	defer context.AfterFunc(srv.closing, func() { _ = listener.Close() })()
-	exposed := Exposed(listener.Addr())
+	exposed := config.Exposed(listener.Addr())
 	for {
 		socket, err := listener.Accept()
 		switch {
@@ -139,12 +139,6 @@ func (srv *Server) Serve(listener net.Listener) error {
 			time.Sleep(100 * time.Millisecond)
 		}
 	}
-}
-
-// Exposed reports whether other machines may reach a listener's address.
-func Exposed(address net.Addr) bool {
-	tcp, isTCP := address.(*net.TCPAddr)
-	return address.Network() != "unix" && (!isTCP || !tcp.IP.IsLoopback())
 }
 
 // Shutdown stops accepting clients, and closes each connection once it is

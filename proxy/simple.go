@@ -26,7 +26,7 @@ func (s *session) onQuery(message wire.Message) error {
 		}
 	}
 	if err == nil && v.AtBind { // no values will come
-		v, err = s.judgeBound(st, boundValues{})
+		v, err = s.judgeSlowly(st.boundTo(boundValues{}))
 	}
 	if err != nil {
 		return err

@@ -18,6 +18,7 @@ type statement struct {
 	name      string           // on the server, if a Parse made it
 	rewritten bool             // sql is not what the client sent
 	answer    *nl.Answer       // it stands in for a question
+	oneOff    bool             // the answer gave SQL for this execution alone, which the server has yet to parse
 	prepared  *judge.Statement // it came from SQL's PREPARE
 	unknown   bool             // approved code prepared it, out of the proxy's sight
 }
@@ -44,6 +45,13 @@ func (st *statement) forJudge() judge.Statement {
 		return *st.prepared
 	}
 	return judge.Statement{SQL: string(st.sql), ParamTypes: st.paramTypes}
+}
+
+// boundTo is forJudge for one execution.
+func (st *statement) boundTo(values boundValues) judge.Statement {
+	bound := st.forJudge()
+	bound.Bound, bound.Params = true, values.params
+	return bound
 }
 
 // fate is what the proxy does with a statement that it does not refuse.

@@ -78,13 +78,6 @@ func (b boundValues) shown(c charset.Charset) []*string {
 	return shown
 }
 
-// judgeBound judges a statement whose verdict depends on its values.
-func (s *session) judgeBound(st *statement, values boundValues) (*judge.Verdict, error) {
-	bound := st.forJudge()
-	bound.Bound, bound.Params = true, values.params
-	return s.judgeSlowly(bound)
-}
-
 // downgrades reports whether some values ask for read-write, and must be replaced.
 func (s *session) downgrades(v *judge.Verdict) bool {
 	return s.mode == config.Block && len(v.ReadOnlyParams) > 0

@@ -16,7 +16,6 @@ import (
 
 	"github.com/pgjudge/pgjudge/internal/config"
 	"github.com/pgjudge/pgjudge/judge"
-	"github.com/pgjudge/pgjudge/proxy"
 )
 
 // upstreamCheckTimeout bounds the look at the server that start-up takes.
@@ -83,7 +82,7 @@ func runServer(ctx context.Context, cfg *config.Config, log *slog.Logger, hooks 
 	if err != nil {
 		return err
 	}
-	p.exposed = proxy.Exposed(listener.Addr())
+	p.exposed = config.Exposed(listener.Addr())
 	failed := make(chan error, 1)
 	go func() { failed <- p.proxy.Serve(listener) }()
 	p.operator.serve(p.judge, p.questions)
@@ -112,7 +111,7 @@ func listen(ctx context.Context, cfg *config.Config) (net.Listener, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w; choose another address with --listen", err)
 	}
-	if err := cfg.CheckServing(proxy.Exposed(listener.Addr())); err != nil {
+	if err := cfg.CheckServing(config.Exposed(listener.Addr())); err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
 	return listener, nil

@@ -169,6 +169,12 @@ func (u User) validate() error {
 	return cmp.Or(oneOf("mode", cmp.Or(u.Mode, Block), Block, Approve, Observe), notNegative(&u), u.Limits.validate())
 }
 
+// Exposed reports whether other machines may reach a listener's address.
+func Exposed(address net.Addr) bool {
+	tcp, isTCP := address.(*net.TCPAddr)
+	return address.Network() != "unix" && (!isTCP || !tcp.IP.IsLoopback())
+}
+
 // CheckServing makes the checks that matter only to a running proxy: that it
 // has its passwords, and would send nothing across a network in the clear.
 // exposed says that it listens off loopback.
