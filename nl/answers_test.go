@@ -244,6 +244,15 @@ func TestNotesAreOneUsersAndLast(t *testing.T) {
 	nltest.Has(t, notices(c.resolve("SELECT * FROM ask('orders')")), "notes could not be read")
 }
 
+func TestAQuestionThatBeginsLikeANoteIsAQuestion(t *testing.T) {
+	r := newRig(t, shop, "")
+	c := r.connect(nl.Asker{})
+	for _, question := range []string{"Remember when we shipped the most?", "remember-me tokens per user", "forget-me-not sales"} {
+		equal(t, c.rows(c.ask(question)), "20")
+	}
+	equal(t, c.rows(c.ask("my notes")), "You have no notes.")
+}
+
 func TestKnowledgeIsReloadedKeptAndChecked(t *testing.T) {
 	r := newRig(t, shop, "examples:\n- {question: gone, sql: SELECT gone FROM orders}\n- {question: typo, sql: SELEC}\n- {question: fine, sql: SELECT 1}\nhidden: [orders.totl, orders.t*]")
 	path := filepath.Join(t.TempDir(), "log")

@@ -57,9 +57,7 @@ func (q *inquiry) understand(ctx context.Context) (understand.Reading, error) {
 	}
 	tokens := q.options.Model.ContextTokens()
 	in := understand.Input{Question: q.question, AskedBack: q.askedBack(), About: q.about(), Foreign: discover.Foreign(q.schema, q.question)}
-	if tables := q.schema.Tables; len(tables) > 0 {
-		in.Table, in.Column = tables[0].Name, tables[0].Columns[len(tables[0].Columns)-1].Name
-	}
+	in.Table, in.Column = discover.Specimen(q.schema)
 	for _, t := range q.earlier {
 		in.Earlier = append(in.Earlier, search.Clip(t.standalone, 300))
 	}

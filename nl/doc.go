@@ -6,6 +6,9 @@
 // and [Conversation.Resolve] does the rest, reading the database through the
 // asker's own connection so that it sees nothing the asker could not.
 //
+// The package serves the proxy and pgjudge eval. A model and a reader are types
+// internal to this module, so another program cannot ask questions through it.
+//
 // The stages are packages under internal, in the order that a question meets them:
 //
 //	spot        finds the question in a statement

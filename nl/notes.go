@@ -19,9 +19,10 @@ const (
 	maxNoteLength = 500
 )
 
+// A sentence that ends in a question mark asks something, and changes no note.
 var (
-	remember   = regexp.MustCompile(`(?i)^(?:please )?remember\b[:,]? ?(?:that\b ?)?(.*)$`)
-	forget     = regexp.MustCompile(`(?i)^(?:please )?forget\b[:,]? ?(?:(?:that|about|the note (?:about|on|that))\b ?)?(.*)$`)
+	remember   = regexp.MustCompile(`(?i)^(?:please )?remember(?:[:,] ?| |$)(?:that\b ?)?(.*[^?]|)$`)
+	forget     = regexp.MustCompile(`(?i)^(?:please )?forget(?:[:,] ?| |$)(?:(?:that|about|the note (?:about|on|that))\b ?)?(.*[^?]|)$`)
 	listNotes  = regexp.MustCompile(`^(what do you remember( about me)?|((show|list) )?my notes)$`)
 	ownRules   = regexp.MustCompile(`(?i)\b(instructions?|your rules|prompt)\b`)
 	followsUp  = regexp.MustCompile(`(?i)\b(and|filter|limit|condition)\b|[,;]`)
@@ -56,7 +57,8 @@ func (q *inquiry) draftNotes(ctx context.Context) (*draft, error) {
 			return nil, nil
 		}
 	}
-	return &draft{Kind: kindNote, Text: change.reply}, nil
+	// Only SQL's EXECUTE, which goes past executeNotes, ever shows this text.
+	return &draft{Kind: kindNote, Text: "Nothing was done: send this comment as a statement of its own."}, nil
 }
 
 // executeNotes is [Answer.Execute] for a request about notes. It plans anew,

@@ -12,6 +12,7 @@ import (
 
 const tables = `CREATE TABLE users (id int PRIMARY KEY, name text, password text, wage int);
 	CREATE TABLE orders (id int, user_id int REFERENCES users, total int); CREATE VIEW logins AS SELECT password AS word FROM users;
+	CREATE TABLE "Users" (n int); -- it must not stand in for users
 	CREATE FUNCTION peep() RETURNS text STABLE RETURN (SELECT max(password) FROM users); INSERT INTO users VALUES (1, 'a', 'swordfish')`
 
 func TestOnlyAPlainSelectCountsAsOne(t *testing.T) {

@@ -18,8 +18,8 @@ import (
 // which saves a model call, and returns nil if it finds none. They are:
 //
 //   - a name in the wrong case, such as createdAt without its quotes;
-//   - a key's name where the foreign key that refers to it has another;
-//   - a column that two tables have, if they are joined on it;
+//   - a key's name for the foreign key that refers to it and ends alike;
+//   - a column that two tables have, if an inner join makes them equal;
 //   - a subquery in FROM with no alias, which PostgreSQL needs before 16.
 //
 // A name that is merely like a real one is left to the model, which knows the question.
@@ -65,7 +65,7 @@ func (s source) has(name string) bool {
 // scope is what the columns of one SELECT can come from.
 type scope struct {
 	own, outer []source
-	joinedOn   []string // the names that a join compares with themselves: a.x = b.x
+	joinedOn   []string // the names that an inner join compares with themselves: a.x = b.x
 }
 
 func (m *mender) statement(statement *pg_query.SelectStmt, outer []source) {
@@ -92,7 +92,7 @@ func (m *mender) from(item *pg_query.Node, in *scope) {
 	case join != nil && join.Alias == nil:
 		m.from(join.Larg, in)
 		m.from(join.Rarg, in)
-		if join.Jointype == pg_query.JoinType_JOIN_INNER || join.Jointype == pg_query.JoinType_JOIN_LEFT {
+		if join.Jointype == pg_query.JoinType_JOIN_INNER {
 			in.joinedOn = append(in.joinedOn, comparedWithItself(join.Quals))
 		}
 	case slices.Contains(m.query.relations, relation) && len(relation.GetAlias().GetColnames()) == 0:
@@ -107,7 +107,10 @@ func (m *mender) from(item *pg_query.Node, in *scope) {
 }
 
 func (m *mender) table(relation *pg_query.RangeVar) source {
-	found := source{cmp.Or(relation.GetAlias().GetAliasname(), relation.Relname), m.schema.Table(nameOf(relation))}
+	found := source{cmp.Or(relation.GetAlias().GetAliasname(), relation.Relname), m.schema.Relation(relation.Schemaname, relation.Relname)}
+	if found.table == nil {
+		found.table = m.schema.Table(nameOf(relation))
+	}
 	if found.table != nil && found.table.Name != relation.Relname {
 		relation.Relname, relation.Alias, m.changed = found.table.Name, &pg_query.Alias{Aliasname: found.alias}, true
 	}
@@ -146,7 +149,7 @@ func (m *mender) column(ref *pg_query.ColumnRef, in *scope) {
 	if slices.ContainsFunc(visible, func(s source) bool { return s.has(name) }) {
 		return
 	}
-	for _, meant := range []func(*schema.Table, string) []*schema.Column{inOtherCase, referringTo} {
+	for _, meant := range []func(*schema.Table, string) []*schema.Column{inAnyCase, referringTo} {
 		var owner source
 		var columns []*schema.Column
 		for _, s := range near {
@@ -167,7 +170,7 @@ func (m *mender) point(ref *pg_query.ColumnRef, owner source, column string) {
 	ref.Fields, m.changed = []*pg_query.Node{pg_query.MakeStrNode(owner.alias), pg_query.MakeStrNode(column)}, true
 }
 
-func inOtherCase(table *schema.Table, name string) (columns []*schema.Column) {
+func inAnyCase(table *schema.Table, name string) (columns []*schema.Column) {
 	for _, column := range table.Columns {
 		if strings.EqualFold(column.Name, name) {
 			columns = append(columns, column)
@@ -176,11 +179,18 @@ func inOtherCase(table *schema.Table, name string) (columns []*schema.Column) {
 	return columns
 }
 
-// referringTo returns a table's foreign keys to a column of that name. A bare
-// "id" would be the table's own, so it refers to nothing.
+// An ending this long is more than "_id" or "_code", and so names the thing itself.
+const tellingEnding = 6
+
+// referringTo returns a table's foreign keys to a column of that name, if they
+// end as it does: o_custkey for c_custkey, but not manager for emp_no.
 func referringTo(table *schema.Table, name string) (columns []*schema.Column) {
+	if len(name) < tellingEnding {
+		return nil
+	}
+	ending := strings.ToLower(name[len(name)-tellingEnding:])
 	for _, link := range table.Links {
-		if len(link.From) == 1 && strings.EqualFold(link.To[0].Name, name) && !strings.EqualFold(name, "id") {
+		if len(link.From) == 1 && strings.EqualFold(link.To[0].Name, name) && strings.HasSuffix(strings.ToLower(link.From[0].Name), ending) {
 			columns = append(columns, link.From[0])
 		}
 	}

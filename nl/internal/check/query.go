@@ -192,7 +192,7 @@ func (q *Query) Uses(names []string) bool {
 func (q *Query) Qualified(s *schema.Schema) string {
 	sql := q.SQL
 	for _, r := range slices.SortedFunc(slices.Values(q.relations), func(a, b *pg_query.RangeVar) int { return int(b.Location - a.Location) }) {
-		if table := s.Table(r.Relname); r.Schemaname == "" && table != nil {
+		if table := s.Relation("", r.Relname); r.Schemaname == "" && table != nil {
 			sql = sql[:r.Location] + sqltext.QuoteIdent(table.Schema) + "." + sql[r.Location:]
 		}
 	}
@@ -203,7 +203,7 @@ func (q *Query) Qualified(s *schema.Schema) string {
 // may not see. An alias or an expression can disguise one, so any mention counts.
 func (q *Query) MayShowSecrets(s *schema.Schema) bool {
 	for _, r := range q.relations {
-		table := s.Table(nameOf(r))
+		table := s.Relation(r.Schemaname, r.Relname)
 		if table == nil || table.Opaque {
 			return true
 		}

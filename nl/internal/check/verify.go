@@ -66,7 +66,7 @@ func (q *Query) Verify(ctx context.Context, db peek.Reader, s *schema.Schema) (p
 
 func (q *Query) allowed(s *schema.Schema) error {
 	for _, r := range q.relations {
-		table := s.Table(nameOf(r))
+		table := s.Relation(r.Schemaname, r.Relname)
 		if table == nil && q.Select != nil && !s.Permits(r.Relname) {
 			return &Problem{Code: Forbidden, Message: fmt.Sprintf("table %s is not available to questions", r.Relname)}
 		}
@@ -105,7 +105,7 @@ func (q *Query) barred(s *schema.Schema, table *schema.Table, relation, name str
 func (q *Query) namesExist(s *schema.Schema) error {
 	owners := map[string][]*schema.Table{}
 	for _, r := range q.relations {
-		table := s.Table(nameOf(r))
+		table := s.Relation(r.Schemaname, r.Relname)
 		if table == nil && !strings.HasPrefix(r.Relname, "pg_") && r.Schemaname != "information_schema" {
 			return &Problem{Code: UndefinedTable, Message: fmt.Sprintf("relation %q does not exist", nameOf(r))}
 		}
@@ -162,7 +162,7 @@ func (q *Query) advice(s *schema.Schema, problem *Problem) string {
 	// The column may be real and its table wrong, so neighbours are searched too.
 	var near []*schema.Table
 	for _, r := range q.relations {
-		if table := s.Table(nameOf(r)); table != nil && !slices.Contains(used, table.Outline(40)) {
+		if table := s.Relation(r.Schemaname, r.Relname); table != nil && !slices.Contains(used, table.Outline(40)) {
 			used, near = append(used, table.Outline(40)), slices.Concat(near, []*schema.Table{table}, table.Neighbours)
 		}
 	}

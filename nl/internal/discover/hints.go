@@ -55,6 +55,18 @@ func Familiar(s *schema.Schema, question string) bool {
 	return known*3 >= len(terms)*2 && known > 0
 }
 
+// Specimen names a table and a column of it that an example may harmlessly ask about.
+func Specimen(s *schema.Schema) (table, column string) {
+	for _, t := range s.Tables {
+		for _, c := range slices.Backward(t.Columns) {
+			if !c.Secret {
+				return t.Name, c.Name
+			}
+		}
+	}
+	return "", ""
+}
+
 // Foreign reports whether a question has many words, and none of them is the schema's.
 func Foreign(s *schema.Schema, question string) bool {
 	return len(search.Terms(question)) >= 5 && len(s.Index.Search(question)) == 0

@@ -100,10 +100,24 @@ type Routine struct {
 	text string // what it is found by
 }
 
+// Relation finds a table exactly as the server would, by the names in a parse
+// tree. With no schema, it must be on the search path.
+func (s *Schema) Relation(schema, name string) *Table {
+	for _, t := range s.byName[plain(name)] {
+		if t.Name == name && (t.Schema == schema || schema == "" && plain(t.Ref) == plain(name)) {
+			return t
+		}
+	}
+	return nil
+}
+
 // Table finds a table as a person or a model would name it: with or without
 // its schema or quotes, in any case. One on the search path comes first.
 func (s *Schema) Table(name string) *Table {
 	candidates := s.byName[plain(name)]
+	if i := slices.IndexFunc(candidates, func(t *Table) bool { return t.Ref == name }); i >= 0 {
+		return candidates[i]
+	}
 	if i := slices.IndexFunc(candidates, func(t *Table) bool { return plain(t.Ref) == plain(name) }); i >= 0 {
 		return candidates[i]
 	}

@@ -50,53 +50,64 @@ var (
 // phrases returns what the model took for values, what is quoted or
 // capitalised, and then every short run of words.
 func phrases(s *schema.Schema, question string, named []string) []phrase {
-	var found []phrase
-	probed := 0
-	// A word that the schema uses most likely means that table or column.
-	foreign := func(text string) bool {
-		return slices.ContainsFunc(search.Terms(text), func(term string) bool { return !s.Index.Has(term) })
-	}
-	add := func(text string, accept closeness, probe bool) {
-		lower := strings.ToLower(strings.TrimSpace(text))
-		if !strings.ContainsFunc(lower, unicode.IsLetter) && accept == exact || lower == "" || len(lower) > maxLength ||
-			slices.ContainsFunc(found, func(p phrase) bool { return p.lower == lower }) {
-			return
-		}
-		if utf8.RuneCountInString(lower) < partialFrom || !strings.ContainsFunc(lower, unicode.IsLetter) {
-			accept = exact
-		}
-		if probe = probe && probed < maxProbed; probe {
-			probed++
-		}
-		found = append(found, phrase{
-			text: strings.TrimSpace(text), lower: lower, accept: accept, probe: probe,
-			slip: len(lower) >= misspeltFrom && foreign(text),
-		})
-	}
+	f := &phraser{schema: s}
 	for _, pattern := range []*regexp.Regexp{quoted, capitalised} {
 		for _, match := range pattern.FindAllStringSubmatch(question, -1) {
-			if pattern == quoted || foreign(match[1]) || len(match[1]) > 1 && match[1] == strings.ToUpper(match[1]) {
-				add(match[1], misspelt, true)
+			if pattern == quoted || f.foreign(match[1]) || len(match[1]) > 1 && match[1] == strings.ToUpper(match[1]) {
+				f.add(match[1], misspelt, true)
 			}
 		}
 	}
 	for _, text := range named {
-		if foreign(text) {
-			add(text, misspelt, true)
-		} else {
-			add(text, exact, true)
-		}
+		f.add(text, f.loosest(text), true)
 	}
 	words := plainWord.FindAllString(question, 100)
 	for size := maxWords; size > 0; size-- {
 		for i := 0; i+size <= len(words); i++ {
 			if !search.IsFiller(strings.ToLower(words[i])) && !search.IsFiller(strings.ToLower(words[i+size-1])) {
 				text := strings.Join(words[i:i+size], " ")
-				add(text, exact, size < maxWords && foreign(words[i]) && foreign(words[i+size-1]))
+				f.add(text, exact, size < maxWords && f.foreign(words[i]) && f.foreign(words[i+size-1]))
 			}
 		}
 	}
-	return found
+	return f.found
+}
+
+// phraser gathers a question's phrases, each once.
+type phraser struct {
+	schema *schema.Schema
+	found  []phrase
+	probed int
+}
+
+// foreign reports whether text has a word that the schema does not use. One
+// that it does use most likely means that table or column.
+func (f *phraser) foreign(text string) bool {
+	return slices.ContainsFunc(search.Terms(text), func(term string) bool { return !f.schema.Index.Has(term) })
+}
+
+func (f *phraser) loosest(text string) closeness {
+	if f.foreign(text) {
+		return misspelt
+	}
+	return exact
+}
+
+func (f *phraser) add(text string, accept closeness, probe bool) {
+	text = strings.TrimSpace(text)
+	lower := strings.ToLower(text)
+	wordless := !strings.ContainsFunc(lower, unicode.IsLetter)
+	known := slices.ContainsFunc(f.found, func(p phrase) bool { return p.lower == lower })
+	if known || lower == "" || len(lower) > maxLength || wordless && accept == exact {
+		return
+	}
+	if wordless || utf8.RuneCountInString(lower) < partialFrom {
+		accept = exact
+	}
+	if probe = probe && f.probed < maxProbed; probe {
+		f.probed++
+	}
+	f.found = append(f.found, phrase{text: text, lower: lower, accept: accept, probe: probe, slip: len(lower) >= misspeltFrom && f.foreign(text)})
 }
 
 // compare rates a value, given in lower case.

@@ -32,6 +32,8 @@ func (n name) Words() string { return strings.Join(search.Split(string(n)), " ")
 // Any other name could break the layout of the template.
 var ordinary = regexp.MustCompile(`^[\pL\pN_."]+$`)
 
+var timeOfDay = regexp.MustCompile(`^time\b`)
+
 // DrillsOf picks from tables. The result does not depend on their order, so
 // that it is part of the prefix which a server can reuse.
 func DrillsOf(tables []*schema.Table) Drills {
@@ -58,7 +60,8 @@ func DrillsOf(tables []*schema.Table) Drills {
 // first returns a table's first column of a category that is neither secret nor its key, or "".
 func first(table *schema.Table, category schema.Category) name {
 	for _, column := range table.Columns {
-		if column.Category == category && !column.Secret && !slices.Contains(table.Key, column) && ordinary.MatchString(column.Ref) {
+		suits := column.Category == category && !timeOfDay.MatchString(column.Type) && ordinary.MatchString(column.Ref)
+		if suits && !column.Secret && !slices.Contains(table.Key, column) {
 			return name(column.Ref)
 		}
 	}

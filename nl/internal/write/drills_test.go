@@ -15,7 +15,7 @@ func TestDrillsRunOnTheSchemaThatTheyAreMadeFrom(t *testing.T) {
 
 		=> b" (word text, day date);
 		CREATE TABLE "user" (id int PRIMARY KEY, password text, "fullName" text, boss int REFERENCES "user");
-		CREATE TABLE crm.teams (id int PRIMARY KEY, name text, founded date, lead int REFERENCES "user");
+		CREATE TABLE crm.teams (id int PRIMARY KEY, name text, opens time, founded date, lead int REFERENCES "user");
 		CREATE TABLE members ("user" int REFERENCES "user", team int REFERENCES crm.teams)`).URL)
 	tables := nltest.Schema(t, db, "").Tables
 	turns := templates.Turns("drills", DrillsOf(tables))
