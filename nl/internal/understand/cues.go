@@ -85,8 +85,9 @@ func glance(question, outline string) Reading {
 var timeWord = cue(`\b(\w*days?|weeks?|weekends?|months?|quarters?|years?|hours?|dates?|times?|now|ago|age|recent\w*|current\w*|next|tomorrow|tonight|morning|\w*due|may)\b`)
 
 // ConcernsTime reports whether the date or the time zone may bear on the question.
+// A miss costs little: SQL can still say CURRENT_DATE.
 func (r Reading) ConcernsTime() bool {
-	return r.Range+r.Grain+r.Zone != "" || r.Wants.Trend || r.FollowUp || timeWord.MatchString(r.Question) || !english.MatchString(r.Question)
+	return r.Range+r.Grain+r.Zone != "" || r.Wants.Trend || timeWord.MatchString(r.Question)
 }
 
 var movement = cue(`\b(chang|evol|grow|develop|mov|ris|fall|increas|decreas|going|doing|histor|trend)`)

@@ -86,10 +86,16 @@ func TestANameOrAnIdiomIsNoCue(t *testing.T) {
 }
 
 func TestTheDateMattersOnlyToSomeQuestions(t *testing.T) {
-	for question, want := range map[string]bool{"what is overdue?": true, "orders of yesterday": true, "ventes d'hier": true, "who spent the most?": false} {
+	for question, want := range map[string]bool{"what is overdue?": true, "orders of yesterday": true, "and by country?": false, "Wie viele Kunden?": false, "who spent the most?": false} {
 		if Glance(question).ConcernsTime() != want {
 			t.Errorf("%s: want %v", question, want)
 		}
+	}
+}
+
+func TestTheModelSaysWhenTheDateMattersInAnotherLanguage(t *testing.T) {
+	if !read(t, Input{Question: "ventes d'hier"}, `{"kind":"data","range":"yesterday"}`).ConcernsTime() {
+		t.Error("its range was passed over")
 	}
 }
 

@@ -72,7 +72,8 @@ func readSQL(text string) Reply {
 	}
 	if object := prompt.FindObject(text, "sql", "query", "missing"); object != nil {
 		return Reply{
-			Text:       unfenced(object.Text("sql", "query")),
+			// No statement ends in a brace: the model closed the object before its string.
+			Text:       strings.TrimSuffix(unfenced(object.Text("sql", "query")), "}"),
 			Assumption: search.Clip(object.Text("assumption", "assumptions"), maxRemark),
 			Missing:    search.Clip(object.Text("missing"), maxRemark),
 		}

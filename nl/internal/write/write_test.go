@@ -20,6 +20,7 @@ func TestSQLIsFoundInAnyWrapping(t *testing.T) {
 		"```sql\nSELECT '{\"sql\": 1}'\n```\n```\n1\n```":  {Text: `SELECT '{"sql": 1}'`},
 		`{"sql": "SELECT 1", "assumption": "a\nb"}`:        {Text: "SELECT 1", Assumption: "a b"},
 		`{"sql": "", "missing": "weather"}`:                {Missing: "weather"},
+		`{"sql": "SELECT '{}'}"}`:                          {Text: "SELECT '{}'"},
 		"la la la":                                         {Unreadable: true},
 	} {
 		if got := readSQL(text); got != want {
