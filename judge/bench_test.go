@@ -19,12 +19,16 @@ const pointSelect = "SELECT id, name, country FROM customers WHERE id = 42"
 func BenchmarkCacheHit(b *testing.B) {
 	c := open(b, database(b, pgtest.Shop), judge.Options{})
 	c.want(judge.Read, pointSelect)
-	sql := []byte(pointSelect)
-	b.ReportAllocs()
-	for b.Loop() {
-		if c.Cached(sql, nil) == nil {
-			c.want(judge.Read, pointSelect)
-		}
+	for name, text := range map[string]string{"same_text": pointSelect, "other_literal": strings.Replace(pointSelect, "42", "43", 1)} {
+		b.Run(name, func(b *testing.B) {
+			sql := []byte(text)
+			b.ReportAllocs()
+			for b.Loop() {
+				if c.Cached(sql, nil) == nil {
+					c.want(judge.Read, text)
+				}
+			}
+		})
 	}
 }
 
