@@ -14,9 +14,9 @@ import (
 )
 
 const (
-	// The first directPerSecond records of each second reach the kernel before
-	// Record returns, so killing the process loses none. A system call for
-	// each of the rest would slow a busy proxy, so they wait for a batch.
+	// Up to directPerSecond records a second reach the kernel before Record
+	// returns, so killing the process loses none. A system call for each would
+	// slow a busier proxy, so its records wait for a batch.
 	directPerSecond = 500
 	batchDelay      = 10 * time.Millisecond
 	batchSize       = 256 << 10
@@ -40,8 +40,7 @@ type Log struct {
 	failure          error      // of the latest write
 	batch            []byte
 	timer            *time.Timer // writes the batch
-	second           int64
-	direct           int // records written one by one in that second
+	rate             rate
 	count            uint64
 	routine, notable ring
 }
@@ -89,18 +88,33 @@ func (l *Log) Record(r *Record) {
 	if l.file == nil {
 		return
 	}
-	if second := now.Unix(); second != l.second {
-		l.second, l.direct = second, 0
-	}
 	first := len(l.batch) == 0
 	l.batch = append(l.batch, encoded.line...)
 	switch {
-	case l.direct < directPerSecond || len(l.batch) >= batchSize:
-		l.direct++
+	case l.rate.add(now) <= directPerSecond || len(l.batch) >= batchSize:
 		l.flush()
 	case first:
 		l.timer.Reset(batchDelay)
 	}
+}
+
+// rate counts records by the second.
+type rate struct {
+	second          int64
+	current, before int
+}
+
+// add counts one, and returns the larger count of this second and the last.
+func (r *rate) add(now time.Time) int {
+	switch second := now.Unix(); second {
+	case r.second:
+	case r.second + 1:
+		*r = rate{second: second, before: r.current}
+	default:
+		*r = rate{second: second}
+	}
+	r.current++
+	return max(r.current, r.before)
 }
 
 // Commit adds r, and returns once it is on disk.

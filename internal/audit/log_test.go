@@ -132,6 +132,14 @@ func TestABurstIsBatchedAndLosesNothing(t *testing.T) {
 		if got := len(records(t, path)); got != 2*directPerSecond {
 			t.Errorf("%d records were written in the end, want %d", got, 2*directPerSecond)
 		}
+		for _, atOnce := range []int{0, 1} { // in the second after the burst, and after that quiet one
+			time.Sleep(time.Second)
+			before := len(records(t, path))
+			log.Record(&pointRead)
+			if got := len(records(t, path)) - before; got != atOnce {
+				t.Errorf("%d records were written at once, want %d", got, atOnce)
+			}
+		}
 	})
 }
 
