@@ -23,7 +23,7 @@ type replies struct {
 
 // relay is the reply goroutine's loop.
 func (r *replies) relay() error {
-	r.server.In.BeforeWait = r.client.Out.Flush
+	r.server.In.BeforeWait = r.client.Out.FlushSoon
 	for {
 		kind, size, err := r.server.In.Peek()
 		if err != nil {

@@ -73,7 +73,7 @@ func (s *session) flush() error {
 			return err
 		}
 	}
-	if s.server.Out.Flush() != nil {
+	if s.server.Out.FlushSoon() != nil {
 		return s.lost()
 	}
 	return nil

@@ -7,7 +7,9 @@ import (
 	"iter"
 	"net"
 	"os"
+	"runtime"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 	"unsafe"
@@ -32,8 +34,13 @@ type socket struct {
 	nextRead func() (error, bool)
 	endReads func()
 
-	writing sync.Mutex // held by Write, so that Close cannot free fd for reuse under it
+	writing sync.Mutex // held until a write is made, so that Close cannot free fd for reuse under it
 	fd      int        // -1 once closed
+	failed  error      // of a write that was made after Write had returned
+
+	pacer *pacer      // nil if the process has several threads
+	paced atomic.Bool // small writes are the pacer's to make
+	round uint64      // the pacer's own
 
 	recheck recheck
 }
@@ -52,6 +59,9 @@ func Tune(conn net.Conn) net.Conn {
 	s := &socket{Conn: conn, raw: raw, in: transfer{trap: syscall.SYS_RECVFROM}, out: transfer{trap: syscall.SYS_SENDTO, flags: syscall.MSG_NOSIGNAL}}
 	if raw.Control(func(fd uintptr) { s.fd = int(fd) }) != nil {
 		return conn
+	}
+	if runtime.GOMAXPROCS(0) == 1 {
+		s.pacer = sharedPacer
 	}
 	s.recheck.conn = conn
 	s.nextRead, s.endReads = iter.Pull(s.reads)
@@ -99,9 +109,31 @@ func (s *socket) Read(p []byte) (int, error) {
 }
 
 // Write heeds its deadline only when it has to wait.
-func (s *socket) Write(p []byte) (written int, err error) {
+func (s *socket) Write(p []byte) (int, error) {
+	s.writing.Lock()
+	if s.paced.Load() && len(p) <= smallBuffer && s.fd >= 0 && s.failed == nil {
+		return s.pacer.write(s, p)
+	}
+	defer s.writing.Unlock()
+	return s.write(p)
+}
+
+func (s *socket) pace(on bool) { s.paced.Store(on && s.pacer != nil) }
+
+func (s *socket) settle() error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
+	return s.failed
+}
+
+// finish writes the rest of a parcel, and gives up its hold on s.writing.
+func (s *socket) finish(rest []byte) {
+	defer s.writing.Unlock()
+	_, s.failed = s.write(rest)
+}
+
+func (s *socket) write(p []byte) (written int, err error) {
+	err = s.failed
 	for written < len(p) && err == nil {
 		s.out.data = p[written:]
 		if s.fd < 0 || !s.out.attempt(uintptr(s.fd)) { // nearly every write fits at once

@@ -1,0 +1,79 @@
+//go:build linux && (amd64 || arm64)
+
+package wire
+
+import (
+	"sync"
+	"syscall"
+	"time"
+	"unsafe"
+)
+
+const (
+	// lingerLimit covers a peer's waking up and a point query.
+	lingerLimit = 200 * time.Microsecond
+
+	// maxRest makes lingering cost under a microsecond a write, where it never pays.
+	maxRest = 255
+)
+
+// lingerer keeps the thread awake for a moment after a write. Waking a core
+// that has gone idle can take longer than a quick peer takes to answer.
+type lingerer struct {
+	mu      sync.Mutex
+	limit   time.Duration
+	watched [lone]pollFD // the last sockets to write; one that has closed since just ends the wait
+	backoff
+}
+
+// pollFD is the struct pollfd of poll(2).
+type pollFD struct {
+	fd            int32
+	wanted, found int16
+}
+
+const pollIn = 1
+
+func newLingerer() *lingerer {
+	return &lingerer{limit: lingerLimit, watched: [lone]pollFD{{fd: -1}, {fd: -1}}}
+}
+
+// linger returns once either side of the connection has more to say, or at the limit.
+func (l *lingerer) linger(fd int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.watched[0].fd != int32(fd) {
+		l.watched = [lone]pollFD{{fd: int32(fd), wanted: pollIn}, l.watched[0]}
+	}
+	if l.resting() {
+		return
+	}
+	start := time.Now()
+	for time.Since(start) < l.limit {
+		var noWait syscall.Timespec
+		if ready, _, _ := syscall.RawSyscall6(syscall.SYS_PPOLL, uintptr(unsafe.Pointer(&l.watched)), lone, uintptr(unsafe.Pointer(&noWait)), 0, 0, 0); ready != 0 {
+			break
+		}
+	}
+	l.record(time.Since(start) < l.limit)
+}
+
+// backoff sits out more turns after each try that did not pay, and fewer after each that did.
+type backoff struct{ rest, left int }
+
+func (b *backoff) resting() bool {
+	if b.left == 0 {
+		return false
+	}
+	b.left--
+	return true
+}
+
+func (b *backoff) record(paid bool) {
+	if paid {
+		b.rest /= 2
+		return
+	}
+	b.rest = min(2*b.rest+1, maxRest)
+	b.left = b.rest
+}
