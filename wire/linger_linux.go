@@ -7,6 +7,8 @@ import (
 	"syscall"
 	"time"
 	"unsafe"
+
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -22,28 +24,20 @@ const (
 type lingerer struct {
 	mu      sync.Mutex
 	limit   time.Duration
-	watched [lone]pollFD // the last sockets to write; one that has closed since just ends the wait
+	watched [lone]unix.PollFd // the last sockets to write; one that has closed since just ends the wait
 	backoff
 }
 
-// pollFD is the struct pollfd of poll(2).
-type pollFD struct {
-	fd            int32
-	wanted, found int16
-}
-
-const pollIn = 1
-
 func newLingerer() *lingerer {
-	return &lingerer{limit: lingerLimit, watched: [lone]pollFD{{fd: -1}, {fd: -1}}}
+	return &lingerer{limit: lingerLimit, watched: [lone]unix.PollFd{{Fd: -1}, {Fd: -1}}}
 }
 
 // linger returns once either side of the connection has more to say, or at the limit.
 func (l *lingerer) linger(fd int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.watched[0].fd != int32(fd) {
-		l.watched = [lone]pollFD{{fd: int32(fd), wanted: pollIn}, l.watched[0]}
+	if l.watched[0].Fd != int32(fd) {
+		l.watched = [lone]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}, l.watched[0]}
 	}
 	if l.resting() {
 		return

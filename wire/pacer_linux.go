@@ -17,9 +17,10 @@ const (
 	window = 256
 )
 
-// pacer makes the small writes after which a goroutine will wait, in a process
-// that runs Go code on one thread. With more threads its lock would be
-// contended, and an idle one would send each outbox before it had filled.
+// pacer counts the busy sockets, and chooses how to make each small write after
+// which a goroutine will wait. It serves a process that runs Go code on one
+// thread. With more threads its lock would be contended, and an idle one would
+// send each outbox before it had filled.
 type pacer struct {
 	outbox   func() *outbox // made at the first crowd
 	lingerer *lingerer      // nil without a core to spare
@@ -44,8 +45,8 @@ var sharedPacer = newPacer(runtime.NumCPU() == 2)
 
 // write takes over the caller's hold on s.writing.
 func (p *pacer) write(s *socket, data []byte) (int, error) {
-	busy := p.count(s)
-	if busy >= crowd {
+	busy, paced := p.count(s), s.paced.Load() && len(data) <= smallBuffer
+	if paced && busy >= crowd {
 		if o := p.outbox(); o != nil {
 			o.post(s, data)
 			return len(data), nil
@@ -54,7 +55,7 @@ func (p *pacer) write(s *socket, data []byte) (int, error) {
 	fd := s.fd
 	n, err := s.write(data)
 	s.writing.Unlock()
-	if busy <= lone && err == nil && p.lingerer != nil {
+	if paced && busy <= lone && s.loopback && err == nil && p.lingerer != nil {
 		p.lingerer.linger(fd)
 	}
 	return n, err

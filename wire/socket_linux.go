@@ -38,9 +38,10 @@ type socket struct {
 	fd      int        // -1 once closed
 	failed  error      // of a write that was made after Write had returned
 
-	pacer *pacer      // nil if the process has several threads
-	paced atomic.Bool // small writes are the pacer's to make
-	round uint64      // the pacer's own
+	pacer    *pacer      // nil if Go code runs on several threads
+	paced    atomic.Bool // the writer is about to wait
+	loopback bool
+	round    uint64 // the last of the pacer's windows in which it wrote
 
 	recheck recheck
 }
@@ -59,6 +60,11 @@ func Tune(conn net.Conn) net.Conn {
 	s := &socket{Conn: conn, raw: raw, in: transfer{trap: syscall.SYS_RECVFROM}, out: transfer{trap: syscall.SYS_SENDTO, flags: syscall.MSG_NOSIGNAL}}
 	if raw.Control(func(fd uintptr) { s.fd = int(fd) }) != nil {
 		return conn
+	}
+	if peer, ok := tcp.RemoteAddr().(*net.TCPAddr); ok && peer.IP.IsLoopback() {
+		s.loopback = true
+		// Loopback has no congestion to control, so the cheapest algorithm will do. Failing that, any will.
+		_ = syscall.SetsockoptString(s.fd, syscall.IPPROTO_TCP, syscall.TCP_CONGESTION, "reno")
 	}
 	if runtime.GOMAXPROCS(0) == 1 {
 		s.pacer = sharedPacer
@@ -111,14 +117,14 @@ func (s *socket) Read(p []byte) (int, error) {
 // Write heeds its deadline only when it has to wait.
 func (s *socket) Write(p []byte) (int, error) {
 	s.writing.Lock()
-	if s.paced.Load() && len(p) <= smallBuffer && s.fd >= 0 && s.failed == nil {
+	if s.pacer != nil && s.fd >= 0 && s.failed == nil {
 		return s.pacer.write(s, p)
 	}
 	defer s.writing.Unlock()
 	return s.write(p)
 }
 
-func (s *socket) pace(on bool) { s.paced.Store(on && s.pacer != nil) }
+func (s *socket) pace(on bool) { s.paced.Store(on) }
 
 func (s *socket) settle() error {
 	s.writing.Lock()

@@ -8,7 +8,6 @@ import (
 	"net"
 	"os"
 	"os/signal"
-	"runtime"
 	"syscall"
 	"time"
 
@@ -40,10 +39,7 @@ func newServeCommand() *cobra.Command {
 		if cfg.Upstream == "" {
 			return errors.New("serve needs a server; give --upstream postgres://user@host/database, or set PGJUDGE_UPSTREAM")
 		}
-		// On two cores a second scheduler thread mostly looks for work, on a core that a local client or server needs.
-		if os.Getenv("GOMAXPROCS") == "" && runtime.GOMAXPROCS(0) == 2 {
-			runtime.GOMAXPROCS(1)
-		}
+		tuneForTwoCores()
 		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 		defer stop()
 		level := new(slog.LevelVar)
