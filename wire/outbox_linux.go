@@ -41,10 +41,14 @@ func newOutbox() *outbox {
 func (o *outbox) post(s *socket, data []byte) {
 	if first := o.add(s, data); first {
 		runtime.Gosched()
-		o.mu.Lock()
-		defer o.mu.Unlock()
-		o.send()
+		o.sendAll()
 	}
+}
+
+func (o *outbox) sendAll() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.send()
 }
 
 func (o *outbox) add(s *socket, data []byte) (first bool) {
