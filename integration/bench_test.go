@@ -40,15 +40,25 @@ type benchLoad struct {
 	clients  int
 }
 
-var benchLoads = []benchLoad{{"simple", 1}, {"simple", 16}, {"extended", 16}, {"prepared", 16}}
+var benchLoads = []benchLoad{{"simple", 1}, {"simple", 4}, {"simple", 16}, {"extended", 16}, {"prepared", 16}}
 
 func TestBenchThroughput(t *testing.T) {
 	db := pgbenchDatabase(t)
-	urls := []string{db.URL, startPgBouncer(t, db.URL).URL, startProxy(t, db).URL}
-	printHeading("pgbench, select only, in transactions per second", "Protocol", "Clients", "Direct", "PgBouncer", "pgjudge", "pgjudge / PgBouncer")
+	bouncer, proxy := startPgBouncer(t, db.URL), startProxy(t, db)
+	unpooled := startPgBouncer(t, db.URL, "server_lifetime = 0") // a new backend for each client, as pgjudge has
+	printHeading("pgbench, select only, in transactions per second", "Protocol", "Clients", "Direct", "PgBouncer", "pgjudge",
+		"pgjudge / PgBouncer", "The same, unpooled", "PgBouncer's µs", "pgjudge's µs")
 	for _, load := range benchLoads {
-		r := inTurns(urls, func(url string) float64 { tps, _ := pgbench(t, url, load); return tps })
-		fmt.Printf("| %s | %d | %.0f | %.0f | %.0f | %.2f |\n", load.protocol, load.clients, r.median(0), r.median(1), r.median(2), r.ratio(2, 1))
+		bouncerBefore, proxyBefore := processorMicroseconds(t, bouncer.PID()), processorMicroseconds(t, proxy.PID())
+		done := map[string]float64{}
+		r := inTurns([]string{db.URL, bouncer.URL, proxy.URL, unpooled.URL}, func(url string) float64 {
+			tps, transactions := pgbench(t, url, load)
+			done[url] += float64(transactions)
+			return tps
+		})
+		fmt.Printf("| %s | %d | %.0f | %.0f | %.0f | %.2f | %.2f | %.0f | %.0f |\n", load.protocol, load.clients,
+			r.median(0), r.median(1), r.median(2), r.ratio(2, 1), r.ratio(2, 3),
+			(processorMicroseconds(t, bouncer.PID())-bouncerBefore)/done[bouncer.URL], (processorMicroseconds(t, proxy.PID())-proxyBefore)/done[proxy.URL])
 	}
 }
 
@@ -196,6 +206,17 @@ func memoryKiB(t *testing.T, pid int, field string) (kib float64) {
 	_, err = fmt.Sscan(rest, &kib)
 	noError(t, err)
 	return kib
+}
+
+// processorMicroseconds is how long a process has run, in its own code and in the kernel.
+func processorMicroseconds(t *testing.T, pid int) float64 {
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	noError(t, err)
+	const microsecondsPerTick = 10_000
+	var user, system float64
+	_, err = fmt.Sscan(strings.Join(strings.Fields(string(stat))[13:15], " "), &user, &system)
+	noError(t, err)
+	return (user + system) * microsecondsPerTick
 }
 
 func benchConnect(t *testing.T, url string) *pgconn.PgConn {
