@@ -12,7 +12,7 @@ import (
 	"github.com/pgjudge/pgjudge/internal/pgtest"
 )
 
-// On one thread the proxy batches the writes of a crowd, and lingers for a lone client.
+// On one thread the proxy batches the writes of a crowd, and makes those of a lone client at once.
 func TestOnOneThreadEveryClientGetsItsOwnAnswers(t *testing.T) {
 	t.Parallel()
 	db := pgtest.Database(t)

@@ -9,7 +9,7 @@
 //
 // On Linux, [Tune] makes a connection cheaper to relay. In a process with one
 // thread for Go code, [Writer.FlushSoon] then also shares a system call among
-// many busy connections, and spins briefly for the answer on a lone local one.
+// many busy connections.
 //
 // An error that the client should be shown is a *pgconn.PgError.
 package wire

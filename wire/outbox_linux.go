@@ -68,7 +68,8 @@ func (o *outbox) add(s *socket, data []byte) (first bool) {
 func (o *outbox) send() {
 	err := o.aio.write(o.parcels)
 	for _, p := range o.parcels {
-		if p.from.failed = err; err == nil && len(p.data) > 0 {
+		p.from.failed = err
+		if err == nil && len(p.data) > 0 {
 			go p.from.finish(bytes.Clone(p.data))
 		} else {
 			p.from.writing.Unlock()

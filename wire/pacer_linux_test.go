@@ -31,7 +31,7 @@ func pacedPair(t *testing.T, p *pacer) (*socket, *net.TCPConn) {
 // crowdedPacer posts every write that it may, for the next window of them.
 func crowdedPacer(t *testing.T) *pacer {
 	t.Helper()
-	p := newPacer(false)
+	p := newPacer()
 	if p.outbox() == nil {
 		t.Skip("this system does not allow io_submit on sockets")
 	}
@@ -204,7 +204,7 @@ func TestCrowdIsServedWithoutAnOutbox(t *testing.T) {
 }
 
 func TestBusySocketsAreCountedAtOnceAndForgottenInTwoWindows(t *testing.T) {
-	p, sockets := newPacer(false), make([]socket, crowd)
+	p, sockets := newPacer(), make([]socket, crowd)
 	for i := range sockets {
 		if first, again := p.count(&sockets[i]), p.count(&sockets[i]); first != i+1 || again != i+1 {
 			t.Fatalf("%d sockets counted as %d, then %d", i+1, first, again)
@@ -213,77 +213,29 @@ func TestBusySocketsAreCountedAtOnceAndForgottenInTwoWindows(t *testing.T) {
 	for written := 2 * crowd; written < 3*window; written++ {
 		want := crowd
 		if written >= 2*window {
-			want = lone
+			want = 2
 		}
-		if busy := p.count(&sockets[written%lone]); busy != want {
+		if busy := p.count(&sockets[written%2]); busy != want {
 			t.Fatalf("after %d writes %d sockets count as busy, want %d", written, busy, want)
 		}
 	}
 }
 
-func TestOnlyALoneLocalConversationLingers(t *testing.T) {
-	for _, c := range []struct {
-		name          string
-		busy          int
-		remote, flush bool
-		want          bool
+func TestOnlyASmallWriteBeforeAWaitInACrowdIsPosted(t *testing.T) {
+	for name, c := range map[string]struct {
+		busy, size  int
+		waits, want bool
 	}{
-		{name: "lone", busy: lone, want: true},
-		{name: "in company", busy: lone + 1},
-		{name: "remote", busy: lone, remote: true},
-		{name: "not about to wait", busy: lone, flush: true},
+		"all three":         {crowd, smallBuffer, true, true},
+		"too few":           {crowd - 1, smallBuffer, true, false},
+		"too large":         {crowd, smallBuffer + 1, true, false},
+		"not about to wait": {crowd, smallBuffer, false, false},
 	} {
-		p := newPacer(true)
-		near, _ := pacedPair(t, p)
-		p.wasBusy, near.loopback = c.busy, near.loopback && !c.remote
-		w := newWriter(near)
-		flush := w.FlushSoon
-		if c.flush {
-			flush = w.Flush
+		p, s := crowdedPacer(t), new(socket)
+		p.wasBusy = c.busy
+		s.pace(c.waits)
+		if posted := p.outboxFor(s, c.size) != nil; posted != c.want {
+			t.Errorf("%s: posted is %v", name, posted)
 		}
-		if err := errors.Join(w.Write([]byte("no answer comes")), flush()); err != nil {
-			t.Fatal(err)
-		}
-		if lingered := p.lingerer.rest > 0; lingered != c.want {
-			t.Errorf("%s: lingered is %v", c.name, lingered)
-		}
-	}
-}
-
-func TestLingeringEndsWhenEitherSideSpeaks(t *testing.T) {
-	for speaker := range lone {
-		l := newLingerer()
-		var near [lone]*socket
-		var far [lone]*net.TCPConn
-		for i := range lone {
-			near[i], far[i] = pacedPair(t, nil)
-		}
-		l.linger(near[0].fd)
-		l.limit, l.backoff = time.Minute, backoff{rest: 4}
-		_, _ = far[speaker].Write([]byte("answer"))
-		if l.linger(near[1].fd); l.rest != 2 {
-			t.Errorf("side %d was not heard", speaker)
-		}
-		wantRead(t, near[speaker], "answer")
-	}
-}
-
-func TestLingeringThatNeverPaysBecomesRare(t *testing.T) {
-	var b backoff
-	tries := func(turns int, paid bool) (n int) {
-		for range turns {
-			if !b.resting() {
-				n++
-				b.record(paid)
-			}
-		}
-		return n
-	}
-	tries(2*maxRest, false)
-	if n := tries(10*(maxRest+1), false); n != 10 {
-		t.Errorf("%d tries in vain, want 10", n)
-	}
-	if n := tries(1000+maxRest, true); n < 1000 {
-		t.Errorf("only %d tries once they paid", n)
 	}
 }

@@ -38,10 +38,9 @@ type socket struct {
 	fd      int        // -1 once closed
 	failed  error      // of a write that was made after Write had returned
 
-	pacer    *pacer      // nil if Go code runs on several threads
-	paced    atomic.Bool // the writer is about to wait
-	loopback bool
-	round    uint64 // the last of the pacer's windows in which it wrote
+	pacer *pacer      // nil if Go code runs on several threads
+	paced atomic.Bool // the writer is about to wait
+	round uint64      // the last of the pacer's windows in which it wrote
 
 	recheck recheck
 }
@@ -62,7 +61,6 @@ func Tune(conn net.Conn) net.Conn {
 		return conn
 	}
 	if peer, ok := tcp.RemoteAddr().(*net.TCPAddr); ok && peer.IP.IsLoopback() {
-		s.loopback = true
 		// Loopback has no congestion to control, so the cheapest algorithm will do. Failing that, any will.
 		_ = syscall.SetsockoptString(s.fd, syscall.IPPROTO_TCP, syscall.TCP_CONGESTION, "reno")
 	}
@@ -118,7 +116,10 @@ func (s *socket) Read(p []byte) (int, error) {
 func (s *socket) Write(p []byte) (int, error) {
 	s.writing.Lock()
 	if s.pacer != nil && s.fd >= 0 && s.failed == nil {
-		return s.pacer.write(s, p)
+		if o := s.pacer.outboxFor(s, len(p)); o != nil {
+			o.post(s, p) // the outbox unlocks s.writing, once the write is made
+			return len(p), nil
+		}
 	}
 	defer s.writing.Unlock()
 	return s.write(p)

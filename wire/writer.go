@@ -73,8 +73,8 @@ func (w *Writer) Flush() error {
 
 // FlushSoon is Flush for a goroutine that is about to wait. The write needs no
 // further call, but may be made just after this one returns, along with those
-// of other connections. A later call then reports its error. Use Flush before
-// closing the connection.
+// of other connections. The next write or Flush then reports its error. Use
+// Flush before closing the connection.
 func (w *Writer) FlushSoon() error {
 	if w.paced != nil && len(w.buf) > 0 {
 		w.paced.pace(true)
