@@ -13,6 +13,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/pgjudge/pgjudge/internal/base/charset"
 	"github.com/pgjudge/pgjudge/internal/base/pgurl"
 )
 
@@ -199,11 +200,12 @@ type transaction struct {
 
 // query runs statements in one round trip, and returns the rows of each.
 func (tx *transaction) query(statements ...string) ([][]row, error) {
-	sql, raw := strings.Join(statements, ";"), tx.conn.ParameterStatus("server_encoding") == "SQL_ASCII"
+	stored := charset.Charset(tx.conn.ParameterStatus("server_encoding"))
+	sql, raw := strings.Join(statements, ";"), stored.HasGaps()
 	if !tx.begun {
 		// Behind a pooler each transaction may reach another server.
 		sql = InstanceQuery + ";" + sql
-		if raw { // one name that is not UTF-8 would fail the whole read
+		if raw { // one byte that the server cannot convert would fail the whole read
 			sql = "SET LOCAL client_encoding = SQL_ASCII;" + sql
 		}
 		sql = begin + sql
@@ -222,7 +224,7 @@ func (tx *transaction) query(statements ...string) ([][]row, error) {
 		tables[i] = make([]row, len(result.Rows))
 		for j, values := range result.Rows {
 			if tables[i][j] = values; raw {
-				tables[i][j].decodeLatin1()
+				tables[i][j].decode(stored)
 			}
 		}
 	}

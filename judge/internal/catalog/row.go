@@ -5,9 +5,8 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
-	"golang.org/x/text/encoding/charmap"
+	"github.com/pgjudge/pgjudge/internal/base/charset"
 )
 
 // row is read from left to right: each method consumes a column, and takes NULL for the zero value.
@@ -19,13 +18,9 @@ func (r *row) text() string {
 	return string(value)
 }
 
-// decodeLatin1 gives a reading to each value that is not UTF-8, as a SQL_ASCII database
-// may hold. To its server every byte above 127 is a letter, and so is each of these.
-func (r *row) decodeLatin1() {
+func (r *row) decode(stored charset.Charset) {
 	for i, value := range *r {
-		if !utf8.Valid(value) {
-			(*r)[i], _ = charmap.ISO8859_1.NewDecoder().Bytes(value) // every byte is a character
-		}
+		(*r)[i] = stored.DecodeStored(value)
 	}
 }
 

@@ -4,8 +4,8 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
 
+	"github.com/pgjudge/pgjudge/internal/base/charset"
 	"github.com/pgjudge/pgjudge/internal/base/sidequery"
-	"github.com/pgjudge/pgjudge/proxy/internal/charset"
 	"github.com/pgjudge/pgjudge/wire"
 )
 

@@ -3,7 +3,7 @@ package backend
 import (
 	"sync/atomic"
 
-	"github.com/pgjudge/pgjudge/proxy/internal/charset"
+	"github.com/pgjudge/pgjudge/internal/base/charset"
 )
 
 const (

@@ -7,9 +7,9 @@ import (
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
+	"github.com/pgjudge/pgjudge/internal/base/charset"
 	"github.com/pgjudge/pgjudge/internal/base/refusal"
 	"github.com/pgjudge/pgjudge/internal/policy"
-	"github.com/pgjudge/pgjudge/proxy/internal/charset"
 	"github.com/pgjudge/pgjudge/proxy/internal/script"
 	"github.com/pgjudge/pgjudge/wire"
 )

@@ -11,10 +11,10 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
 
+	"github.com/pgjudge/pgjudge/internal/base/charset"
 	"github.com/pgjudge/pgjudge/internal/base/refusal"
 	"github.com/pgjudge/pgjudge/internal/base/sidequery"
 	"github.com/pgjudge/pgjudge/internal/base/sqltext"
-	"github.com/pgjudge/pgjudge/proxy/internal/charset"
 )
 
 // Side runs the proxy's own statements on the client's connection, and judges

@@ -7,11 +7,11 @@ import (
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
+	"github.com/pgjudge/pgjudge/internal/base/charset"
 	"github.com/pgjudge/pgjudge/internal/base/refusal"
 	"github.com/pgjudge/pgjudge/internal/policy"
 	"github.com/pgjudge/pgjudge/judge"
 	"github.com/pgjudge/pgjudge/nl"
-	"github.com/pgjudge/pgjudge/proxy/internal/charset"
 	"github.com/pgjudge/pgjudge/proxy/internal/script"
 	"github.com/pgjudge/pgjudge/proxy/internal/transcript"
 	"github.com/pgjudge/pgjudge/wire"

@@ -6,9 +6,9 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/pgjudge/pgjudge/internal/base/charset"
 	"github.com/pgjudge/pgjudge/internal/base/refusal"
 	"github.com/pgjudge/pgjudge/internal/base/sidequery"
-	"github.com/pgjudge/pgjudge/proxy/internal/charset"
 	"github.com/pgjudge/pgjudge/wire"
 )
 

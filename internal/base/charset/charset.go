@@ -5,6 +5,7 @@ package charset
 
 import (
 	"bytes"
+	"encoding/binary"
 	"fmt"
 	"strings"
 	"unicode/utf8"
@@ -53,11 +54,14 @@ func Of(clientEncoding, serverEncoding string) Charset {
 
 // IsASCII reports whether text means the same in every encoding.
 func IsASCII(text []byte) bool {
-	var all byte
-	for _, c := range text {
-		all |= c
+	var all uint64
+	for ; len(text) >= 8; text = text[8:] {
+		all |= binary.NativeEndian.Uint64(text)
 	}
-	return all < utf8.RuneSelf
+	for _, c := range text {
+		all |= uint64(c)
+	}
+	return all&0x8080808080808080 == 0
 }
 
 // Decode returns text as UTF-8. It may return text itself.
