@@ -98,6 +98,7 @@ func TestMCPBoundsResultsAndSurvivesBadInput(t *testing.T) {
 	wantText(t, string(a.exchange(toolCall(t, "approve"))), "unknown tool")
 	wantText(t, string(a.exchange([]byte("{not json"))), "-32700")
 	wantText(t, string(a.exchange([]byte("[]"))), "-32600")
+	wantText(t, string(a.exchange([]byte(strings.Repeat("x", 65<<20)))), "-32600", "send less")
 
 	a.rows("SELECT 1")
 	db.Exec(t, "SELECT pg_terminate_backend(pid, 9000) FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'pgjudge mcp'")

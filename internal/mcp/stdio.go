@@ -15,6 +15,9 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
+// maxLine is far above maxArguments, since only a call that is read whole has an id for its refusal.
+const maxLine = 64 << 20
+
 // ServeStreams serves one client, which logs in to target, until in or ctx ends.
 // It contacts the proxy only when a tool is called, so it may start first.
 func (s *Server) ServeStreams(ctx context.Context, target Target, in io.Reader, out io.Writer) error {
@@ -43,8 +46,10 @@ type streams struct {
 func (t *streams) decode(in *bufio.Reader) {
 	defer t.end()
 	for {
-		line, err := in.ReadBytes('\n')
-		if message, malformed := jsonrpc.DecodeMessage(line); malformed == nil {
+		line, err := readLine(in)
+		if len(line) > maxLine {
+			err = errors.Join(err, t.reject(jsonrpc.CodeInvalidRequest, fmt.Sprintf("a line may have %d bytes; send less at a time", maxLine)))
+		} else if message, malformed := jsonrpc.DecodeMessage(line); malformed == nil {
 			if request, ok := message.(*jsonrpc.Request); ok && request.IsCall() {
 				t.mu.Lock()
 				t.open[request.ID] = true
@@ -56,13 +61,28 @@ func (t *streams) decode(in *bufio.Reader) {
 				return
 			}
 		} else if len(bytes.TrimSpace(line)) > 0 {
-			err = errors.Join(err, t.reject(line))
+			code := jsonrpc.CodeParseError
+			if json.Valid(line) {
+				code = jsonrpc.CodeInvalidRequest
+			}
+			err = errors.Join(err, t.reject(code, "each line must be one JSON-RPC 2.0 message"))
 		}
 		if err != nil {
 			t.linger()
 			return
 		}
 	}
+}
+
+// readLine keeps little more than maxLine bytes of a longer line.
+func readLine(in *bufio.Reader) (line []byte, err error) {
+	for more := true; more; {
+		var part []byte
+		if part, more, err = in.ReadLine(); len(line) <= maxLine {
+			line = append(line, part...)
+		}
+	}
+	return line, err
 }
 
 // linger lets quick calls finish after the input has ended, as when it is a shell's pipe.
@@ -78,14 +98,10 @@ func (t *streams) linger() {
 }
 
 // reject answers a line that is no message. The SDK cannot write the null id that this takes.
-func (t *streams) reject(line []byte) error {
-	code := jsonrpc.CodeParseError
-	if json.Valid(line) {
-		code = jsonrpc.CodeInvalidRequest
-	}
+func (t *streams) reject(code int, message string) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	_, err := fmt.Fprintf(t.out, `{"jsonrpc":"2.0","id":null,"error":{"code":%d,"message":"each line must be one JSON-RPC 2.0 message"}}`+"\n", code)
+	_, err := fmt.Fprintf(t.out, `{"jsonrpc":"2.0","id":null,"error":{"code":%d,"message":%q}}`+"\n", code, message)
 	return err
 }
 
