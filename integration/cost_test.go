@@ -29,6 +29,7 @@ func TestAStatementOverTheCostLimitIsRefused(t *testing.T) {
 			wantCode(t, c.run(sql), "54000")
 		}
 		wantCode(t, c.run("EXPLAIN "+dear), "")
+		wantText(t, c.run("PREPARE at_once AS "+dear+"; EXECUTE at_once").Error.Message, "limit")
 		wantEqual(t, "an error's position", c.run("SELECT nothing FROM events").Error.Position, 8)
 		wantEqual(t, "a bad literal's position", c.run("SELECT note FROM events WHERE id = 'x'").Error.Position, 36)
 

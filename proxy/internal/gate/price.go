@@ -9,6 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/pgjudge/pgjudge/internal/base/refusal"
 	"github.com/pgjudge/pgjudge/internal/base/sidequery"
 	"github.com/pgjudge/pgjudge/internal/config"
 	"github.com/pgjudge/pgjudge/internal/policy"
@@ -93,7 +94,7 @@ func (p *pricer) plan(ctx context.Context, st *backend.Statement) error {
 		result, err := p.explain(ctx, st, sidequery.Query{SQL: query.Explain, Params: params, Timeout: planTimeout})
 		failed, _ := errors.AsType[*pgconn.PgError](err)
 		switch {
-		case failed != nil && query.Dependent:
+		case query.Dependent && (failed != nil || lacksPrepared(err)):
 			return price.Unknown("cannot be planned before the rest of its string has run")
 		case failed != nil && (failed.Code == "25P02" || failed.Position > 0 || strings.HasPrefix(failed.Code, "42")):
 			return nil // the statement will fail alike, with the right position
@@ -107,6 +108,11 @@ func (p *pricer) plan(ctx context.Context, st *backend.Statement) error {
 		}
 	}
 	return nil
+}
+
+func lacksPrepared(err error) bool {
+	refused := refusal.From(err)
+	return refused != nil && refused.Code == "26000"
 }
 
 // explain returns no result for a held write whose mere planning might run code that nobody has approved.
