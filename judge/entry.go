@@ -85,6 +85,13 @@ func (c *Conn) appendKey(key, sql []byte, paramTypes []uint32, byShape bool) ([]
 
 // entry returns a statement's entry, and parses it if nobody has.
 func (c *Conn) entry(ctx context.Context, statement Statement, byShape bool) (*entry, error) {
+	if byShape && len(statement.SQL) > largestRecent { // lists of any length then share an entry
+		if short := sqltext.Shorten(statement.SQL); len(short) < len(statement.SQL) {
+			if _, shaped := sqltext.Shape(nil, []byte(short)); shaped {
+				statement.SQL = short
+			}
+		}
+	}
 	if len(statement.SQL) > largestCached {
 		return newEntry(ctx, "", statement.SQL, byShape)
 	}

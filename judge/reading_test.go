@@ -51,13 +51,47 @@ func TestLatin1InADatabaseWithNoEncoding(t *testing.T) {
 	c.wantAll(judge.Write, "TABLE occupé\nSELECT busy()\nTABLE doublé")
 }
 
+// Text that was once mistaken for another encoding leaves such bytes, and the server stores them without a word.
+func TestUndefinedBytesLeaveTheCatalogReadable(t *testing.T) {
+	db := database(t)
+	db.Exec(t, "CREATE DATABASE windows TEMPLATE template0 ENCODING 'WIN1252' LOCALE 'C'")
+	windows := *db
+	windows.Name, windows.URL = "windows", strings.Replace(db.URL, "/"+db.Name, "/windows", 1)
+	c := connect(t, &windows, newJudge(t, db, judge.Options{}))
+	c.run("SET client_encoding = WIN1252")
+	c.run(lock + strings.NewReplacer("@", "\x81", "#", "\x8d", "€", "\x80").Replace(`; CREATE TABLE t@ (n@ int); CREATE VIEW t# AS SELECT take_lock();
+		CREATE VIEW in_€ AS SELECT take_lock();
+		CREATE FUNCTION calm() RETURNS int LANGUAGE sql AS $$SELECT n@ FROM t@ -- €$$;
+		CREATE FUNCTION busy() RETURNS int LANGUAGE sql AS $$TABLE t#$$;
+		CREATE FUNCTION quoted() RETURNS text LANGUAGE sql AS $$SELECT $@$ $#$ -- $@$ || take_lock()$$`))
+	c.want(judge.Read, "SELECT calm()", "nothing")
+	c.wantAll(judge.Write, "SELECT busy()\nTABLE in_€\nSELECT quoted()")
+}
+
 func TestLongListOfLiteralsHidesNothing(t *testing.T) {
 	c := open(t, database(t, lock, "CREATE DOMAIN checked AS int CHECK (take_lock() = 1)"), judge.Options{})
 	many := strings.Repeat("1,", 700_000)
 	c.want(judge.Read, "SELECT 1 IN ("+many+"2)")
-	few := many[:1000]
-	c.want(judge.Write, "SELECT 1 IN ("+few+"1::checked,"+few+"2)")
-	c.want(judge.Write, "SELECT 1 IN ("+few+"take_lock(),"+few+"2)")
-	c.want(judge.Session, "SELECT 1 IN ("+few+"2), set_config('jit', 'off', false)")
-	c.want(judge.Write, "SELECT 1 IN ("+few+"2), set_config('log_statement', 'none', false)")
+	for _, few := range []string{many[:1000], many[:40_000]} {
+		c.want(judge.Write, "SELECT 1 IN ("+few+"1::checked,"+few+"2)")
+		c.want(judge.Write, "SELECT 1 IN ("+few+"take_lock(),"+few+"2)")
+		c.want(judge.Session, "SELECT 1 IN ("+few+"2), set_config('jit', 'off', false)")
+		c.want(judge.Write, "SELECT 1 IN ("+few+"2), set_config('log_statement', 'none', false)")
+		c.want(judge.Invalid, "SELECT '' IN ("+strings.ReplaceAll(few, "1", "''")+"'\xff', '')")
+		if unclosed := "SELECT 1 IN (" + few + "2))"; c.want(judge.Invalid, unclosed).Position != len(unclosed) {
+			t.Errorf("after %d bytes, an error has lost its position", len(few))
+		}
+		lifts := "SELECT 1 IN (" + few + "2), set_config('transaction_read_only', 'off', false)"
+		if got := c.verdict(lifts).ReadOnlySQL; !strings.Contains(got, few) {
+			t.Errorf("a text of %d bytes was made read-only as %.200s", len(lifts), got)
+		}
+	}
+}
+
+func TestLongListsOfAnyLengthShareAVerdict(t *testing.T) {
+	c := open(t, database(t), judge.Options{})
+	ids := func(count int) string { return "SELECT 1 IN (" + strings.Repeat("1000,", count) + "2)" }
+	if c.want(judge.Read, ids(10_000)) != c.want(judge.Read, ids(300_000)) {
+		t.Error("the second was judged anew")
+	}
 }

@@ -2,42 +2,75 @@ package sqltext
 
 import "strings"
 
-// keptItems is how many items of a list always stay. It is more than a function
-// can have arguments, so no call that looks like a list is ever shortened.
-const keptItems = 101
+const (
+	// manyItems is how many commas make a text worth shortening.
+	manyItems = 100
+	// keptItems is how many items of a list always stay.
+	keptItems = 10
+)
 
 // MayAbridge reports whether a text of this length has room for a list that [ParseAbridged] would shorten.
-func MayAbridge(length int) bool { return length > 2*keptItems }
+func MayAbridge(length int) bool { return length > 2*manyItems }
 
 // abridge overwrites with spaces the items that [ParseAbridged] leaves out, and reports whether there are any.
 func abridge(sql string) (abridged string, ok bool) {
-	if !MayAbridge(len(sql)) || strings.Count(sql, ",") < keptItems {
+	cuts := surplusItems(sql)
+	if cuts == nil {
 		return sql, false
 	}
+	blanked := []byte(sql)
+	for _, c := range cuts {
+		for i := c.start; i < c.end; i++ {
+			blanked[i] = ' '
+		}
+	}
+	return view(blanked), true
+}
+
+// Shorten takes those items out. Like another text of the same [Shape], the result
+// stands for sql wherever no literal's value and no offset matters.
+func Shorten(sql string) string {
+	cuts := surplusItems(sql)
+	if cuts == nil || checkEncoding(sql) != nil {
+		return sql
+	}
+	var short strings.Builder
+	copied := 0
+	for _, c := range cuts {
+		short.WriteString(sql[copied:c.start])
+		copied = c.end
+	}
+	return short.String() + sql[copied:]
+}
+
+// cut is a run of items, each with the comma before it.
+type cut struct{ start, end int }
+
+func surplusItems(sql string) []cut {
+	if !MayAbridge(len(sql)) || strings.Count(sql, ",") < manyItems {
+		return nil
+	}
 	a := abridger{sql: sql}
-	var previous Token
+	var earlier, previous Token
 	for token, more := a.next(0); more; {
 		end := token.End
 		var buf [12]byte
 		switch word := string(lower(&buf, sql[previous.Start:previous.End])); {
-		case token.Kind != Punct:
+		case token.Kind != Punct, strings.HasSuffix(sql[earlier.Start:earlier.End], "."): // there a keyword is a name, as of a function
 		case word == "in" && sql[token.Start] == '(', word == "array" && sql[token.Start] == '[':
 			end = a.list(token.End)
 		case word == "values" && sql[token.Start] == '(':
 			end = max(end, a.list(token.Start))
 		}
-		previous = token
+		earlier, previous = previous, token
 		token, more = a.next(end)
 	}
-	if a.blanked == nil {
-		return sql, false
-	}
-	return view(a.blanked), true
+	return a.cuts
 }
 
 type abridger struct {
-	sql     string
-	blanked []byte // nil until something goes
+	sql  string
+	cuts []cut
 	// form is that of the item last read: its text with each literal reduced to its kind.
 	form []byte
 }
@@ -63,7 +96,8 @@ func (a *abridger) list(offset int) int {
 		switch {
 		case count <= keptItems:
 		case string(a.form) == string(previous), forms[string(a.form)]:
-			a.blank(comma, after)
+			after = a.integersLike(after)
+			a.cut(comma, after)
 		case forms == nil:
 			forms = map[string]bool{string(a.form): true}
 		default:
@@ -79,14 +113,23 @@ func (a *abridger) list(offset int) int {
 	}
 }
 
+// integersLike passes over the bare integers after a comma that have the last item's form, since most lists are of ids.
+func (a *abridger) integersLike(comma int) int {
+	form := view(a.form[:len(a.form)-1])
+	for at(a.sql, comma) == ',' {
+		start := skip(a.sql, comma+1, classSpace)
+		end := skip(a.sql, start, classDigit)
+		if end == start || at(a.sql, end) != ',' || integerForm(a.sql[start:end]) != form {
+			break
+		}
+		comma = end
+	}
+	return comma
+}
+
 // item reads a literal, or a row of them, and returns the offset of the token after it.
 func (a *abridger) item(offset int) (after int, ok bool) {
 	a.form = a.form[:0]
-	start := skip(a.sql, offset, classSpace)
-	if end := skip(a.sql, start, classDigit); end > start && at(a.sql, end) == ',' { // most lists are of ids
-		a.form = append(append(a.form, numberForm(a.sql[start:end])...), 0)
-		return end, true
-	}
 	depth := 0
 	for token, more := a.next(offset); more; token, more = a.next(token.End) {
 		text := a.sql[token.Start:token.End]
@@ -132,9 +175,18 @@ func plainNumber(text string) bool {
 
 // numberForm keeps apart the numbers that PostgreSQL gives different types.
 func numberForm(text string) string {
-	digits := strings.TrimLeft(text, "0")
-	switch {
-	case strings.Contains(text, "."), len(digits) > 19, len(digits) == 19 && digits > "9223372036854775807":
+	if strings.Contains(text, ".") {
+		return "0.0"
+	}
+	return integerForm(text)
+}
+
+func integerForm(digits string) string {
+	if len(digits) < 10 {
+		return "0"
+	}
+	switch digits = strings.TrimLeft(digits, "0"); {
+	case len(digits) > 19, len(digits) == 19 && digits > "9223372036854775807":
 		return "0.0"
 	case len(digits) > 10, len(digits) == 10 && digits > "2147483647":
 		return "00"
@@ -142,11 +194,10 @@ func numberForm(text string) string {
 	return "0"
 }
 
-func (a *abridger) blank(start, end int) {
-	if a.blanked == nil {
-		a.blanked = []byte(a.sql)
-	}
-	for i := start; i < end; i++ {
-		a.blanked[i] = ' '
+func (a *abridger) cut(start, end int) {
+	if last := len(a.cuts) - 1; last >= 0 && a.cuts[last].end == start {
+		a.cuts[last].end = end
+	} else {
+		a.cuts = append(a.cuts, cut{start, end})
 	}
 }

@@ -24,7 +24,7 @@ func TestLongListsOfLiteralsAreAbridged(t *testing.T) {
 	} {
 		sql := p.times(2000)
 		short, ok := abridge(sql)
-		if tokens, _ := measure(short); !ok || tokens > 10*keptItems || len(short) != len(sql) {
+		if tokens, _ := measure(short); !ok || tokens > 10*manyItems || len(short) != len(sql) {
 			t.Errorf("%v: %d tokens are left", p, tokens)
 		}
 		checkAbridged(t, sql)
@@ -41,11 +41,22 @@ func TestOtherListsStayWhole(t *testing.T) {
 		{"SELECT 1 IN (0", ", a", ")", ""},
 		{"SELECT 1 IN (0", ", 1or", ")", ""},
 		{"VALUES (0", ", 1", ")", ""},
+		{"SELECT s.in(0", ", 1", ")", ""},
+		{"SELECT s . /**/ IN (0", ", 1", ")", ""},
+		{"SELECT (s).array[0", ", 1", "]", ""},
 		{"SELECT 'IN (0", ", 1", ")'", ""},
 	} {
 		if _, ok := abridge(p.times(500)); ok {
 			t.Errorf("%v was abridged", p)
 		}
+	}
+}
+
+func TestEachWidthOfIntegerOutlastsAbridging(t *testing.T) {
+	ids := strings.Repeat("7, ", manyItems)
+	short, _ := abridge("SELECT 1 IN (" + ids + "2147483647, 2147483648, " + ids + "9223372036854775808, 000000000000007, " + ids + "7)")
+	if got, want := strings.Join(strings.Fields(short), ""), "SELECT1IN("+strings.Repeat("7,", keptItems+1)+"2147483648,9223372036854775808)"; got != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }
 
@@ -66,7 +77,7 @@ func TestAbridgingLosesNoNameAndNoKindOfNode(t *testing.T) {
 	for range 100 {
 		frame := []string{"SELECT a IN (%s), z()", "SELECT ARRAY[%s]::z", "SELECT FROM (VALUES %s) v, z"}[random.IntN(3)]
 		random.Shuffle(len(items), func(i, j int) { items[i], items[j] = items[j], items[i] })
-		list := slices.Repeat([]string{"0"}, keptItems+2)
+		list := slices.Repeat([]string{"0"}, manyItems+2)
 		for range 12 {
 			list = append(list, items[random.IntN(4)])
 		}
@@ -96,6 +107,9 @@ func checkAbridged(t *testing.T, sql string) {
 			return true
 		})
 		return found
+	}
+	if blanked, _ := abridge(sql); !proto.Equal(withoutValues(mustParse(t, Shorten(sql))), withoutValues(mustParse(t, blanked))) {
+		t.Errorf("%.200s: shortening gives another tree than abridging", sql)
 	}
 	short, _, err := ParseAbridged(t.Context(), sql)
 	if want := meaning(mustParse(t, sql)); err != nil || !maps.Equal(meaning(short), want) {

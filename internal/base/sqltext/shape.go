@@ -108,7 +108,7 @@ func shapeNumber(text string, i int) (end int, blank byte) {
 	default:
 		return unclosed, 0
 	}
-	if after := at(text, end); text[i-1] == '.' || after == '.' || is(after, classWord) || mayBePrecision(text, i) {
+	if after := at(text, end); text[i-1] == '.' || after == '.' || is(after, classWord) || after != ',' && mayBePrecision(text, i) {
 		return unclosed, 0
 	}
 	return end, blank

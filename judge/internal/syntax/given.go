@@ -11,6 +11,16 @@ import (
 	"github.com/pgjudge/pgjudge/judge/internal/facts"
 )
 
+// mayNeedGiven reports whether a text may call set_config or query_to_xml. It copies nothing, since the text may be huge.
+func mayNeedGiven(sql string) bool {
+	for part := range strings.SplitSeq(sql, "_") {
+		if strings.EqualFold(part[:min(len(part), len("config"))], "config") || strings.EqualFold(part[:min(len(part), len("xml"))], "xml") {
+			return true
+		}
+	}
+	return false
+}
+
 // readTargets finds the first arguments whose values follow from the rest of a SELECT. Only its
 // own targets count, which the server computes for no other rows than those that pass its conditions.
 func (r *reader) readTargets(stmt *pg_query.SelectStmt) {

@@ -2,7 +2,6 @@ package syntax
 
 import (
 	"context"
-	"strings"
 
 	pg_query "github.com/pganalyze/pg_query_go/v6"
 
@@ -37,7 +36,7 @@ func (r *reader) read(sql string, raw *pg_query.RawStmt) {
 	if raw.GetStmtLen() > 0 {
 		r.end = r.start + int(raw.GetStmtLen())
 	}
-	if text := strings.ToLower(sql[r.start:r.end]); strings.Contains(text, "set_config") || strings.Contains(text, "query_to_xml") {
+	if mayNeedGiven(sql[r.start:r.end]) {
 		r.given = map[*pg_query.FuncCall]facts.Arg{}
 	}
 	r.statement(raw.GetStmt())
