@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -31,7 +32,7 @@ func randomStatement(random *rand.Rand) string {
 		"INSERT INTO items VALUES (#, 0)", "INSERT INTO items VALUES (1#, 0) RETURNING id, n", "INSERT INTO tags VALUES (#)",
 		"UPDATE items SET n = n + 1 WHERE id = #", "UPDATE items SET id = id + 10 WHERE id = # RETURNING n", "DELETE FROM items WHERE id = #",
 		"SELECT n FROM items WHERE id = # FOR UPDATE", "SHOW transaction_read_only", "SHOW default_transaction_read_only",
-		"SELECT set_config('app.n', '#', true)", "SELECT coalesce(current_setting('app.n', true), '')",
+		"SELECT set_config('app.n', '#', true)", "SET app.n = '#'", "RESET app.n", "SELECT coalesce(current_setting('app.n', true), '')",
 		"BEGIN", "BEGIN", "BEGIN READ ONLY", "COMMIT", "COMMIT", "ROLLBACK",
 	}
 	return strings.ReplaceAll(choices[random.IntN(len(choices))], "#", fmt.Sprint(1+random.IntN(7)))
@@ -68,8 +69,12 @@ func TestRandomTransactionsEndAsOnPostgreSQL(t *testing.T) {
 			committed, committedDirectly := dialRaw(t, g.db.URL), dialRaw(t, twin.URL)
 			random := rand.New(rand.NewPCG(uint64(len(mode)), 0))
 			var story []string
+			underSavepoint := false
 			for range 400 {
 				texts, messages := randomExchange(random)
+				if underSavepoint && slices.Contains(texts, "BEGIN READ ONLY") { // docs/clients.md has this difference
+					continue
+				}
 				story = append(story[max(0, len(story)-6):], strings.Join(texts, "; "))
 				proxied.send(messages...)
 				direct.send(messages...)
@@ -77,6 +82,7 @@ func TestRandomTransactionsEndAsOnPostgreSQL(t *testing.T) {
 				if !reflect.DeepEqual(got, want) {
 					t.Fatalf("after\n%s\npgjudge:    %sPostgreSQL: %s", strings.Join(story, "\n"), describeReplies([]rawReply{got}), describeReplies([]rawReply{want}))
 				}
+				underSavepoint = want.Status != "I" && (underSavepoint || texts[0] == "SAVEPOINT s")
 				const contents = "SELECT concat((SELECT array_agg(i ORDER BY id) FROM items i), (SELECT array_agg(item ORDER BY item) FROM tags))"
 				wantEqual(t, "what is committed after\n"+strings.Join(story, "\n"), committed.value(contents), committedDirectly.value(contents))
 			}
@@ -235,6 +241,26 @@ func TestTheBackstopDoesNotShow(t *testing.T) {
 	c.value("RESET ALL; SET pgjudge.hold = off")
 	wantCode(t, c.run("DELETE FROM notes"), "25006")
 	succeeded(t, runProgram(t, "", pgtest.Program(t, "pg_dump"), "--jobs=2", "--format=directory", "--file="+t.TempDir()+"/dump", g.URL))
+}
+
+func TestASettingSharesTheFateOfItsPipeline(t *testing.T) {
+	t.Parallel()
+	g := startGate(t, pgtest.Database(t, ledgerSchema), allowAll)
+	c := dialRaw(t, g.URL)
+	for next, code := range map[string]string{
+		"SELECT 1": "", "SELECT 1 / 0": "22012", "SELECT nothing": "42703", "SELECT share(0)": "22012", "ROLLBACK": "",
+		"UPDATE items SET n = 1": "", "INSERT INTO items VALUES (1, 1)": "23505", "SELECT pg_read_file('x')": "42501",
+	} {
+		for _, rest := range []clientMessages{append(extendedQuery(next), &pgproto3.Sync{}), {&pgproto3.Query{String: next}}} {
+			c.value("SET app.n = before")
+			c.send(append(extendedQuery("SET app.n = after"), rest...)...)
+			reply := c.reply()
+			wantCode(t, reply, code)
+			wantEqual(t, "the status after "+next, reply.Status, "I")
+			want := map[bool]string{true: "after", false: "before"}[code == "" && next != "ROLLBACK"]
+			wantEqual(t, "the setting after "+next, c.value("SHOW app.n"), want)
+		}
+	}
 }
 
 func TestASnapshotCanBeExported(t *testing.T) {

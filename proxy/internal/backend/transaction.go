@@ -17,6 +17,7 @@ type state uint8
 const (
 	idle    state = iota // there is none
 	guarded              // there is none, and the next will be read-only
+	altered              // there is no block, but the client's batch has changed a setting, which its failure must undo
 	open                 // the client's block
 	fenced               // the same, under a read-only savepoint
 	watched              // the same, and the savepoint must end with nothing written
@@ -68,6 +69,7 @@ var (
 // moves has the next step from each state towards each need. Without one, the need is met.
 var moves = [unsettled + 1][needs]move{
 	idle:            {ReadOnly: toGuarded, ReadOnlyInBlock: toImplicit, Watched: toImplicit, InBlock: toImplicit},
+	altered:         {ReadOnly: toImplicit, ReadOnlyInBlock: toImplicit, Watched: toImplicit, InBlock: toImplicit},
 	guarded:         {ReadOnlyInBlock: toIdle, Watched: toIdle, Bare: toIdle, InBlock: toIdle},
 	open:            {ReadOnly: toFenced, ReadOnlyInBlock: toFenced, Watched: toWatched},
 	fenced:          {Watched: toOpen, Bare: toOpen, InBlock: toOpen},
@@ -127,13 +129,31 @@ func (t *Transaction) Controlled() {
 	}
 }
 
-func (t *Transaction) mayHaveEnded() { t.unconfirmed = t.state == guarded }
+// Alter notes that the Execute of a SET or RESET is being sent.
+func (t *Transaction) Alter() {
+	if t.fences && t.state == idle {
+		t.state = altered
+	}
+}
+
+// Altered reports whether the batch has had one, so that its next statement may begin an implicit transaction.
+func (t *Transaction) Altered() bool { return t.state == altered }
+
+func (t *Transaction) mayHaveEnded() {
+	if t.unconfirmed = t.state == guarded; t.state == altered {
+		t.state = idle
+	}
+}
 
 // Settle waits for all replies, and makes the state exact. Outside a block it
-// ends the transaction of the client's batch, which has only read so far.
+// ends the transaction of the client's batch if that has only read so far, and otherwise makes it a block.
 func (t *Transaction) Settle() error {
 	link, ctx := t.side.link, t.wait.Lasting()
 	at, err := link.drain(ctx)
+	if err == nil && t.state == altered && at.batch != synced {
+		t.state = implicit
+		return t.begin()
+	}
 	if err == nil && at.batch != synced && !at.inBlock {
 		if err = link.sync(); err == nil {
 			at, err = link.drain(ctx)
@@ -161,7 +181,7 @@ func (t *Transaction) Settle() error {
 func (t *Transaction) Implicit() bool { return t.state >= implicit && t.state <= implicitAborted }
 
 // Idle reports whether there was no transaction at the last Settle.
-func (t *Transaction) Idle() bool { return t.state == idle || t.state == guarded }
+func (t *Transaction) Idle() bool { return t.state <= altered }
 
 // Aborted reports whether the transaction had failed at the last Settle.
 func (t *Transaction) Aborted() bool { return t.state == aborted || t.state == implicitAborted }

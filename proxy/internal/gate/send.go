@@ -34,7 +34,7 @@ func (s *sender) send(st *backend.Statement, c *clearance) (err error) {
 			return err
 		}
 		return s.work.unless(s.bound, s.server.Send(st))
-	case st.Action == policy.Hold || tx.Implicit() || st.Outline.InParts() || s.supervises(st) || s.work.watches(st):
+	case st.Action == policy.Hold || tx.Implicit() || tx.Altered() || st.Outline.InParts() || s.supervises(st) || s.work.watches(st):
 		return s.supervise(st, c)
 	}
 	if _, err := s.before(st, nil, false); err != nil {
@@ -66,6 +66,9 @@ func (s *sender) execute(st *backend.Statement, message wire.Message) error {
 	}
 	if err := s.meet(st, need); err != nil {
 		return s.work.unless(w, err)
+	}
+	if v := st.Verdict; st.Outline.Role == script.Setting && len(v.Settings)+len(v.Resets) > 0 && len(v.Prepares) == 0 { // DISCARD ALL commits at once
+		s.server.Transaction.Alter()
 	}
 	if w == nil && !s.supervises(st) {
 		s.forwarded(st)
