@@ -110,6 +110,9 @@ func wantSettingsKept(t *testing.T, p *proxyProcess, mode string) {
 		}
 		wantEqual(t, "in one string", c.value("RESET ALL; RESET ROLE; "+fixed), pinned)
 		wantEqual(t, "in one batch", c.batch(slices.Concat(extendedQuery("RESET ROLE"), extendedQuery("RESET ALL"), extendedQuery(fixed))...).Rows[0], pinned)
+		c.value("SET work_mem = '8MB'")
+		wantCode(t, c.batch(slices.Concat(extendedQuery("RESET ALL"), extendedQuery("SELECT 1 / 0"))...), "22012")
+		wantEqual(t, "after a reset whose batch failed", c.value("SHOW work_mem")+" "+c.value(fixed), "8MB "+pinned)
 		if reply := c.run("SELECT set_config('role', NULL, false), current_user"); reply.Error.Code != "42501" && mode != "observe" {
 			wantText(t, reply.Rows[0], "|pg_monitor")
 		}

@@ -257,6 +257,7 @@ func TestASettingSharesTheFateOfItsPipeline(t *testing.T) {
 			reply := c.reply()
 			wantCode(t, reply, code)
 			wantEqual(t, "the status after "+next, reply.Status, "I")
+			wantCode(t, c.batch(append(clientMessages{&pgproto3.Close{ObjectType: 'S', Name: "old"}}, extendedQuery("VACUUM tags")...)...), "")
 			want := map[bool]string{true: "after", false: "before"}[code == "" && next != "ROLLBACK"]
 			wantEqual(t, "the setting after "+next, c.value("SHOW app.n"), want)
 		}

@@ -262,6 +262,9 @@ func (c *Conn) Refuse(kind byte, st *Statement, refused *refusal.Error) error {
 	case st.Kind == wire.Parse && st.Name == "": // which drops the old unnamed statement even when it fails
 		message, r.target = &pgproto3.Parse{Query: standIn}, statementTarget
 	}
+	if wire.EndsBatch(kind) {
+		c.Transaction.mayHaveEnded()
+	}
 	err := c.link.sendNew(r, message)
 	if st == nil {
 		st = new(Statement)

@@ -67,7 +67,7 @@ func (s *sender) execute(st *backend.Statement, message wire.Message) error {
 	if err := s.meet(st, need); err != nil {
 		return s.work.unless(w, err)
 	}
-	if v := st.Verdict; st.Outline.Role == script.Setting && len(v.Settings)+len(v.Resets) > 0 && len(v.Prepares) == 0 { // DISCARD ALL commits at once
+	if alters(st) {
 		s.server.Transaction.Alter()
 	}
 	if w == nil && !s.supervises(st) {
@@ -110,6 +110,12 @@ func (s *sender) forwarded(st *backend.Statement) {
 	}
 }
 
+// alters reports whether st is a SET or RESET, which a later failure in its batch undoes. DISCARD ALL commits at once.
+func alters(st *backend.Statement) bool {
+	v := st.Verdict
+	return st.Outline.Role == script.Setting && len(v.Settings)+len(v.Resets) > 0 && len(v.Prepares) == 0
+}
+
 // loosens reports whether a read may change the very settings that keep it read-only.
 func loosens(v *judge.Verdict) bool {
 	readOnly := func(name string) bool { return name == "*" || strings.HasSuffix(name, "transaction_read_only") }
@@ -140,6 +146,9 @@ func (s *sender) meet(st *backend.Statement, need backend.Need) error {
 	tx := &s.server.Transaction
 	if s.work.watches(st) {
 		return s.work.watch()
+	}
+	if st.Kind == wire.Bind && alters(st) && len(st.Verdict.Resets) > 0 && !s.gate.restore.Empty() {
+		return tx.Meet(backend.InBlock) // or else its mending would commit it
 	}
 	plainRead := st.Action == policy.Run && st.Outline.Role == script.Plain
 	if !s.gate.policy.Holds || tx.Idle() || !plainRead || !script.MayExportSnapshot(st.SQL) || loosens(st.Verdict) {
