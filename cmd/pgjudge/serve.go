@@ -15,6 +15,7 @@ import (
 
 	"github.com/pgjudge/pgjudge/internal/config"
 	"github.com/pgjudge/pgjudge/judge"
+	"github.com/pgjudge/pgjudge/wire/loop"
 )
 
 // upstreamCheckTimeout bounds the look at the server that start-up takes.
@@ -68,6 +69,7 @@ func runServer(ctx context.Context, cfg *config.Config, log *slog.Logger, hooks 
 		signal.Notify(hangUps, syscall.SIGHUP)
 		defer signal.Stop(hangUps)
 	}
+	loop.MakeRoom()
 	p, err := assemble(ctx, cfg, log)
 	if err != nil {
 		return err

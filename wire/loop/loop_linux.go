@@ -16,6 +16,8 @@ const (
 	patience = 10 * time.Millisecond
 	// brisk is the number of turns between two looks below which the readers are slow, and the running one loses the loop.
 	brisk = 16
+	// threadsPerLoop leaves a thread for other work beside each leader, which keeps its own while it waits.
+	threadsPerLoop = 2
 )
 
 // loop is one epoll instance, and the turns in which its leader runs readers.
@@ -165,12 +167,11 @@ type pool struct {
 
 var loops pool
 
-// acquire returns the loop with the fewest users. There is at most one for every
-// two threads, since a leader keeps its thread while it waits.
+// acquire returns the loop with the fewest users.
 func (p *pool) acquire() (*loop, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if len(p.all) < max(1, runtime.GOMAXPROCS(0)/2) {
+	if len(p.all) < max(1, runtime.GOMAXPROCS(0)/threadsPerLoop) {
 		if len(p.spare) == 0 {
 			p.spare = append(p.spare, newOutbox())
 		}

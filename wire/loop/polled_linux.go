@@ -26,6 +26,8 @@ type polled struct {
 	hungUp atomic.Bool
 	// drained says that the last read emptied the kernel's buffer, so that the next need not try before it waits.
 	drained bool
+	// streaming says that the next read is likely to be large too, and is not for the leader to make.
+	streaming bool
 
 	posted sync.Mutex // is held from when a write goes into the outbox until all of it has been made
 	failed error      // of such a write; guarded by posted
@@ -59,7 +61,9 @@ func newPolled(conn net.Conn, l *loop) (*polled, error) {
 func (p *polled) Read(data []byte) (int, error) {
 	for len(data) > 0 {
 		if p.drained {
-			p.in.await()
+			if p.in.await(); p.streaming {
+				p.in.leave()
+			}
 		}
 		if p.drained = false; p.in.expired.Load() {
 			return 0, os.ErrDeadlineExceeded
@@ -76,6 +80,7 @@ func (p *polled) Read(data []byte) (int, error) {
 		case n >= bulk:
 			p.in.leave()
 		}
+		p.streaming = n >= bulk || p.streaming && n >= bulk/4
 		p.drained = n < len(data) && !p.hungUp.Load()
 		return n, nil
 	}

@@ -2,11 +2,20 @@ package loop
 
 import (
 	"iter"
+	"os"
 	"runtime"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 )
+
+// MakeRoom gives a process with two or three cores the threads for two loops, unless GOMAXPROCS
+// is set. With one loop, a large result keeps drawing its leader's thread away from the other clients.
+func MakeRoom() {
+	if threads := runtime.GOMAXPROCS(0); os.Getenv("GOMAXPROCS") == "" && threads > 1 && threads < 2*threadsPerLoop {
+		runtime.GOMAXPROCS(2 * threadsPerLoop)
+	}
+}
 
 // Join moves sockets to one loop, without their deadlines. Nothing else may be
 // using them. One that cannot be moved, for want of descriptors, works as before.

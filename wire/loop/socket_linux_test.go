@@ -218,6 +218,20 @@ func TestAPostedWriteThatFailsFailsTheNext(t *testing.T) {
 	}
 }
 
+func TestRoomIsMadeOnlyForFewCoresAndNoChoice(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
+	for _, c := range []struct {
+		chosen      string
+		found, want int
+	}{{"", 1, 1}, {"", 2, 4}, {"", 3, 4}, {"", 8, 8}, {"2", 2, 2}} {
+		t.Setenv("GOMAXPROCS", c.chosen)
+		runtime.GOMAXPROCS(c.found)
+		if MakeRoom(); runtime.GOMAXPROCS(0) != c.want {
+			t.Errorf("%+v: got %d threads", c, runtime.GOMAXPROCS(0))
+		}
+	}
+}
+
 func TestBacklogTellsDataFromAHangUp(t *testing.T) {
 	near, far := joinedPair(t)
 	for _, step := range []struct {

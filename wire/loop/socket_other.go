@@ -4,6 +4,9 @@ package loop
 
 type polled struct{}
 
+// MakeRoom does nothing. On Linux it adds threads for the loops.
+func MakeRoom() {}
+
 // Join does nothing. On Linux it moves sockets to a loop.
 func Join(...*Socket) {}
 
