@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+	_ "unsafe" // for go:linkname
 
 	"golang.org/x/sys/unix"
 )
@@ -18,7 +19,15 @@ const (
 	brisk = 16
 	// threadsPerLoop leaves a thread for other work beside each leader, which keeps its own while it waits.
 	threadsPerLoop = 2
+	// stint is how often the leader passes through the scheduler. After 10 ms without, the runtime would
+	// preempt it, move it to another thread, and wake its monitor some fifty times.
+	stint = 4 * time.Millisecond
 )
+
+// goyield is runtime.Gosched that keeps the thread and wakes no other. The runtime promises to keep it (go.dev/issue/67401).
+//
+//go:linkname goyield runtime.goyield
+func goyield()
 
 // loop is one epoll instance, and the turns in which its leader runs readers.
 type loop struct {
@@ -35,6 +44,7 @@ type loop struct {
 	// These are the leader's.
 	events  [128]unix.EpollEvent
 	pending []unix.EpollEvent
+	yielded time.Time
 
 	unsupervised atomic.Bool // the supervisor has left, since nothing was happening
 }
@@ -61,6 +71,10 @@ func (l *loop) lead() {
 	for l.outbox.flush(); ; {
 		for len(l.pending) == 0 {
 			l.outbox.flush()
+			if time.Since(l.yielded) > stint {
+				l.yielded = time.Now()
+				goyield()
+			}
 			n, _ := unix.EpollWait(l.epoll, l.events[:], -1) // fails only when a signal interrupts it
 			if l.pending = l.events[:max(n, 0)]; n > 1 {
 				l.outbox.gather()
@@ -159,6 +173,8 @@ func (l *loop) remove(fd int) {
 
 // pool has the process's loops. Each lives while it has users.
 type pool struct {
+	single atomic.Bool // the process has more threads than cores, and those are not for loops
+
 	mu  sync.Mutex
 	all []*loop
 	// spare outboxes are those of loops that have ended, since the kernel takes milliseconds to free one.
@@ -167,11 +183,18 @@ type pool struct {
 
 var loops pool
 
+func (p *pool) most() int {
+	if p.single.Load() {
+		return 1
+	}
+	return max(1, runtime.GOMAXPROCS(0)/threadsPerLoop)
+}
+
 // acquire returns the loop with the fewest users.
 func (p *pool) acquire() (*loop, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if len(p.all) < max(1, runtime.GOMAXPROCS(0)/threadsPerLoop) {
+	if len(p.all) < p.most() {
 		if len(p.spare) == 0 {
 			p.spare = append(p.spare, newOutbox())
 		}

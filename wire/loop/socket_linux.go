@@ -9,11 +9,14 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// MakeRoom gives a process with two or three cores the threads for two loops, unless GOMAXPROCS
-// is set. With one loop, a large result keeps drawing its leader's thread away from the other clients.
+const fewestThreads = 4
+
+// MakeRoom gives a process with two or three cores the threads of one with four, unless GOMAXPROCS is set. With
+// fewer, heavy work waits for the leader's thread. It still has one loop: a second would halve each round's batch.
 func MakeRoom() {
-	if threads := runtime.GOMAXPROCS(0); os.Getenv("GOMAXPROCS") == "" && threads > 1 && threads < 2*threadsPerLoop {
-		runtime.GOMAXPROCS(2 * threadsPerLoop)
+	if threads := runtime.GOMAXPROCS(0); os.Getenv("GOMAXPROCS") == "" && threads > 1 && threads < fewestThreads {
+		loops.single.Store(true)
+		runtime.GOMAXPROCS(fewestThreads)
 	}
 }
 

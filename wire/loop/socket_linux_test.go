@@ -218,17 +218,18 @@ func TestAPostedWriteThatFailsFailsTheNext(t *testing.T) {
 	}
 }
 
-func TestRoomIsMadeOnlyForFewCoresAndNoChoice(t *testing.T) {
+func TestRoomAddsThreadsOnFewCoresButNoLoop(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
 	for _, c := range []struct {
-		chosen      string
-		found, want int
-	}{{"", 1, 1}, {"", 2, 4}, {"", 3, 4}, {"", 8, 8}, {"2", 2, 2}} {
+		chosen                string
+		found, threads, loops int
+	}{{"", 1, 1, 1}, {"", 2, 4, 1}, {"", 3, 4, 1}, {"", 4, 4, 2}, {"", 8, 8, 4}, {"2", 2, 2, 1}, {"4", 4, 4, 2}} {
 		t.Setenv("GOMAXPROCS", c.chosen)
 		runtime.GOMAXPROCS(c.found)
-		if MakeRoom(); runtime.GOMAXPROCS(0) != c.want {
-			t.Errorf("%+v: got %d threads", c, runtime.GOMAXPROCS(0))
+		if MakeRoom(); runtime.GOMAXPROCS(0) != c.threads || loops.most() != c.loops {
+			t.Errorf("%+v: got %d threads and %d loops", c, runtime.GOMAXPROCS(0), loops.most())
 		}
+		loops.single.Store(false)
 	}
 }
 
