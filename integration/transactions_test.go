@@ -216,6 +216,25 @@ func TestCodeThatLiftsTheBackstopCannotCommit(t *testing.T) {
 	}
 }
 
+func TestAWriteThatAnInspectionFindsIsOnTheRecord(t *testing.T) {
+	t.Parallel()
+	for _, messages := range []clientMessages{
+		{&pgproto3.Query{String: "SELECT lift()"}},
+		{&pgproto3.Query{String: "BEGIN"}, &pgproto3.Query{String: "SELECT lift()"}, &pgproto3.Query{String: "COMMIT"}},
+		append(extendedQuery("SELECT lift()"), &pgproto3.Sync{}),
+	} {
+		g := startGate(t, pgtest.Database(t, escaping), "judge: {reads: [lift]}")
+		if dialRaw(t, g.db.URL).run("BEGIN READ ONLY; SELECT lift()").Error.Code != "" {
+			t.Skip("this server lets no function make its transaction writable")
+		}
+		dialRaw(t, g.URL).send(messages...)
+		g.audited(t, `"action":"refused"`, `"verdict":"write"`, `"code":"42501"`, "Nothing was committed")
+		if last, ok := messages[len(messages)-1].(*pgproto3.Query); ok {
+			g.audited(t, last.String, `"outcome":"failed"`, `"error":"42501"`)
+		}
+	}
+}
+
 func TestTheBackstopDoesNotShow(t *testing.T) {
 	t.Parallel()
 	g := startGate(t, pgtest.Database(t, twoNotes), "")
@@ -260,6 +279,67 @@ func TestASettingSharesTheFateOfItsPipeline(t *testing.T) {
 			wantCode(t, c.batch(append(clientMessages{&pgproto3.Close{ObjectType: 'S', Name: "old"}}, extendedQuery("VACUUM tags")...)...), "")
 			want := map[bool]string{true: "after", false: "before"}[code == "" && next != "ROLLBACK"]
 			wantEqual(t, "the setting after "+next, c.value("SHOW app.n"), want)
+		}
+	}
+}
+
+func TestAFailedPipelineLeavesItsSessionAsItWas(t *testing.T) {
+	t.Parallel()
+	g := startGate(t, pgtest.Database(t, ledgerSchema), allowAll)
+	const state = `SELECT concat(to_regclass('pg_temp.mine'), array(SELECT pg_listening_channels()), array(SELECT name FROM pg_cursors WHERE is_holdable))`
+	for _, url := range []string{g.db.URL, g.URL} {
+		for _, change := range []string{"DISCARD TEMP", "LISTEN other", "UNLISTEN *", "DECLARE c CURSOR WITH HOLD FOR SELECT 1"} {
+			c := dialRaw(t, url)
+			c.value("CREATE TEMP TABLE mine (id int); LISTEN news")
+			before := c.value(state)
+			for next, code := range map[string]string{"SELECT 1 / 0": "22012", "INSERT INTO items VALUES (1, 1)": "23505"} {
+				wantCode(t, c.batch(append(extendedQuery(change), extendedQuery(next)...)...), code)
+				wantEqual(t, change+"; "+next, c.value(state), before)
+			}
+			wantCode(t, c.batch(append(extendedQuery(change), extendedQuery("UPDATE items SET n = 1")...)...), "")
+			if c.value(state) == before {
+				t.Errorf("%s did not last", change)
+			}
+		}
+	}
+}
+
+func TestAStringMaySetUpItsTransactionBesideTemporaryTables(t *testing.T) {
+	t.Parallel()
+	g := startGate(t, pgtest.Database(t, ledgerSchema), allowAll)
+	c := dialRaw(t, g.URL)
+	c.value("CREATE TEMP TABLE mine (id int)")
+	for _, ahead := range []string{"", "SET app.n = '2'; "} {
+		for _, work := range []string{"TABLE mine", "UPDATE items SET n = 1"} {
+			for _, sql := range []string{"BEGIN", "SET app.n = '1'", ahead + "SET TRANSACTION ISOLATION LEVEL SERIALIZABLE; " + work} {
+				c.value(sql)
+			}
+			wantEqual(t, "the level", c.value("SHOW transaction_isolation"), "serializable")
+			c.value("COMMIT")
+		}
+	}
+	// The parts see that the name is the real table's again.
+	for _, sql := range []string{"SET pgjudge.hold = off", "CREATE TEMP TABLE tags (id int)", "TABLE tags", "BEGIN", "DISCARD TEMP"} {
+		c.value(sql)
+	}
+	wantCode(t, c.run("SET TRANSACTION ISOLATION LEVEL READ COMMITTED; TRUNCATE tags"), "25006")
+}
+
+func TestABlockOfPgjudgesOwnTakesNoSavepointOrChain(t *testing.T) {
+	t.Parallel()
+	for _, mode := range []string{"approve", "review"} {
+		g := startGate(t, pgtest.Database(t, ledgerSchema), allowAll, "--mode="+mode)
+		const write = "DELETE FROM items"
+		for _, c := range []*rawClient{dialRaw(t, g.db.URL), dialRaw(t, g.URL)} {
+			for _, control := range []string{"SAVEPOINT s", "RELEASE s", "ROLLBACK TO s", "COMMIT AND CHAIN", "ROLLBACK AND CHAIN"} {
+				for _, first := range []string{write, "SET app.n = '1'", "SELECT share(1)"} {
+					for _, reply := range []rawReply{c.run(first + "; " + control), c.batch(append(extendedQuery(first), extendedQuery(control)...)...)} {
+						wantEqual(t, first+"; "+control, reply.Error.Code+" "+reply.Status, "25P01 I")
+					}
+				}
+			}
+			wantCode(t, c.run(write+"; BEGIN; SAVEPOINT s; ROLLBACK AND CHAIN; ROLLBACK"), "")
+			g.holds(t, "SELECT count(*) FROM items", "4")
 		}
 	}
 }

@@ -95,6 +95,13 @@ func (r *recorder) refused(st *Statement, refused *refusal.Error) {
 	r.log.Debug("refused", "code", refused.Code)
 }
 
+// caught records a write that an inspection found. Any of the reads since the last one may have made it.
+func (r *recorder) caught() {
+	record := r.who
+	record.Action, record.Verdict, record.Code, record.Reason = history.Refused, judge.Write.String(), errWrote.Code, errWrote.Message
+	r.audit.Record(&record)
+}
+
 func (r *recorder) describe(st *Statement) history.Record {
 	record := r.who
 	record.SQL, record.Params, record.Question, record.Approval = st.SQL, st.params, st.Question, st.Approval

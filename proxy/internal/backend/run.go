@@ -123,6 +123,9 @@ func (c *Conn) Complete(st *Statement) error {
 // Finish writes the record of a statement that was run, whole or in parts. last
 // is the part that ran last, and err how it all ended. [Conn.Refuse] records a refusal.
 func (c *Conn) Finish(st, last *Statement, err error) {
+	if errors.Is(err, errWrote) { // it ends the connection, and yet the outcome is known
+		err = &Failed{errWrote.Code, errWrote.Message}
+	}
 	failure, failed := errors.AsType[*Failed](err)
 	switch {
 	case err == nil || failed:

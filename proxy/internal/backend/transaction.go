@@ -17,7 +17,7 @@ type state uint8
 const (
 	idle    state = iota // there is none
 	guarded              // there is none, and the next will be read-only
-	altered              // there is no block, but the client's batch has changed a setting, which its failure must undo
+	altered              // there is no block, but the client's batch has changed its session, which its failure must undo
 	open                 // the client's block
 	fenced               // the same, under a read-only savepoint
 	watched              // the same, and the savepoint must end with nothing written
@@ -129,7 +129,7 @@ func (t *Transaction) Controlled() {
 	}
 }
 
-// Alter notes that the Execute of a SET or RESET is being sent.
+// Alter notes that the Execute of a SET, or the like, is being sent.
 func (t *Transaction) Alter() {
 	if t.fences && t.state == idle {
 		t.state = altered
@@ -235,6 +235,7 @@ var errWrote = Fatal("42501", "pgjudge closed the connection: a function that wa
 func (t *Transaction) inspect() error {
 	counts, err := t.side.ask(ownTransactionIDs, "RELEASE "+t.side.link.name+"_read", ownTransactionIDs)
 	if err == nil && (len(counts) != 2 || *counts[0][0] != *counts[1][0]) {
+		t.side.link.ledger.recorder.caught()
 		t.side.link.end(errWrote)
 		return errWrote
 	}

@@ -115,8 +115,7 @@ func (a *approver) clear(st *backend.Statement) (*clearance, error) {
 		return nil, err
 	}
 	// Until its first part has run, a look-up would fail, or take the snapshot that SET TRANSACTION must precede.
-	setsUp := !tx.Idle() && st.Outline.Role == script.LocalSetting && script.Says(st.SQL, "set", "transaction")
-	if st.Outline.Several && (tx.Aborted() && st.Outline.Role.Controls() || setsUp) {
+	if st.Outline.Several && tx.Aborted() && st.Outline.Role.Controls() || !tx.Idle() && setsUp(st) {
 		return nil, nil
 	} else if tx.Aborted() {
 		return nil, policy.Word(st.Verdict) // nobody need be asked: the server's 25P02 takes this one's place

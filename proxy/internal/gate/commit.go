@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/pgjudge/pgjudge/internal/approval"
+	"github.com/pgjudge/pgjudge/internal/base/refusal"
 	"github.com/pgjudge/pgjudge/internal/changes"
 	"github.com/pgjudge/pgjudge/internal/history"
 	"github.com/pgjudge/pgjudge/internal/policy"
@@ -22,9 +23,15 @@ type savepoint struct {
 	mark   changes.Mark
 }
 
+// errNoBlock is the error that the server would give, if pgjudge had not begun a block of its own.
+var errNoBlock = &refusal.Error{Code: "25P01", Reason: "it needs a transaction block", Message: "savepoints and AND CHAIN can only be used in transaction blocks"}
+
 // control runs a statement that begins, divides or ends the transaction. own is set if it is itself a write.
 func (w *work) control(st *backend.Statement, own *write, run func() error) error {
 	tx, role := &w.server.Transaction, st.Outline.Role
+	if tx.Implicit() && st.Outline.NeedsBlock() {
+		return w.unless(own, errNoBlock)
+	}
 	settled := func() error {
 		if err := run(); err != nil {
 			return err

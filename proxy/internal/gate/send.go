@@ -110,10 +110,10 @@ func (s *sender) forwarded(st *backend.Statement) {
 	}
 }
 
-// alters reports whether st is a SET or RESET, which a later failure in its batch undoes. DISCARD ALL commits at once.
+// alters reports whether st changes its session in a way that a later failure in its batch undoes. DISCARD ALL commits at once.
 func alters(st *backend.Statement) bool {
 	v := st.Verdict
-	return st.Outline.Role == script.Setting && len(v.Settings)+len(v.Resets) > 0 && len(v.Prepares) == 0
+	return st.Outline.Role == script.Setting && v.Kind != judge.Read && len(v.Prepares) == 0
 }
 
 // loosens reports whether a read may change the very settings that keep it read-only.
@@ -134,7 +134,7 @@ func needOf(st *backend.Statement, batched bool) backend.Need {
 	case !role.RunsCode():
 		return backend.Bare
 	// A later write ends a transaction that is read-only as a whole, and these would lose something with it.
-	case loosens(st.Verdict) || batched && (st.Kind == wire.Query || st.Portal != "" || len(st.Verdict.Settings) > 0):
+	case loosens(st.Verdict) || batched && (st.Kind == wire.Query || st.Portal != "" || role == script.HeldCursor || len(st.Verdict.Settings) > 0):
 		return backend.ReadOnlyInBlock
 	}
 	return backend.ReadOnly

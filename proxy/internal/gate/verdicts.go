@@ -89,6 +89,11 @@ func (v *verdicts) judge(st *backend.Statement) error {
 // runs reports whether st is an execution, whose values are known.
 func runs(st *backend.Statement) bool { return st.Kind != wire.Parse && st.Kind != wire.Describe }
 
+// setsUp reports whether st is a string with a SET TRANSACTION, which must come before any snapshot. Each part is judged again in its turn.
+func setsUp(st *backend.Statement) bool {
+	return st.Outline.InParts() && !st.Outline.Role.RunsCode() && !st.Outline.Role.Controls() && script.Says(st.SQL, "set", "transaction")
+}
+
 // misread reports whether the server would read a text differently from the judge.
 func (v *verdicts) misread(st *backend.Statement) (bool, error) {
 	// A reload of the server's config counts from the next message, and is reported only after it.
@@ -107,7 +112,7 @@ func (v *verdicts) misread(st *backend.Statement) (bool, error) {
 func (v *verdicts) judgeSlowly(st *backend.Statement) error {
 	return v.server.Wait.Briefly(func(ctx context.Context) error {
 		runsCode := st.Outline.Role.RunsCode() || st.Outline.Several
-		if err := v.catchUp(ctx, runsCode); err != nil {
+		if err := v.catchUp(ctx, runsCode && !setsUp(st)); err != nil {
 			return err
 		}
 		if st.Kind == wire.FunctionCall {

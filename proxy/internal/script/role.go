@@ -18,7 +18,7 @@ const (
 	Plain      Role = iota
 	HeldCursor      // DECLARE WITH HOLD, whose query the commit runs to its end
 
-	Setting      // SET, RESET, SHOW and DISCARD
+	Setting      // SET, RESET, SHOW, DISCARD, LISTEN and UNLISTEN
 	LocalSetting // one that lasts as long as the transaction
 
 	Begin
@@ -46,6 +46,11 @@ type Outline struct {
 
 // InParts reports whether the string must run a statement at a time, even if it only reads.
 func (o Outline) InParts() bool { return o.Several && o.Mixed }
+
+// NeedsBlock reports whether the first statement is transaction control that fails unless a BEGIN came before it.
+func (o Outline) NeedsBlock() bool {
+	return o.Chain || o.Role == Savepoint || o.Role == Release || o.Role == RollbackTo
+}
 
 // Scan outlines text that is known to parse, without parsing or allocating. It
 // takes each semicolon for the end of a statement, so it may find too many.
@@ -201,7 +206,7 @@ func (w *words) role() Role {
 			return LocalSetting
 		}
 		return Setting
-	case w.take("reset", "show", "discard"):
+	case w.take("reset", "show", "discard", "listen", "unlisten"):
 		return Setting
 	case w.take("declare"):
 		for w.skip(); !w.ended() && !w.take("for"); w.skip() {
