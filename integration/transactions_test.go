@@ -325,6 +325,27 @@ func TestAStringMaySetUpItsTransactionBesideTemporaryTables(t *testing.T) {
 	wantCode(t, c.run("SET TRANSACTION ISOLATION LEVEL READ COMMITTED; TRUNCATE tags"), "25006")
 }
 
+func TestTemporaryObjectsThatARollbackBringsBackAreSeen(t *testing.T) {
+	t.Parallel()
+	g := startGate(t, pgtest.Database(t, "CREATE VIEW mine AS SELECT pg_advisory_lock(1)::text AS id"), "")
+	for name, undone := range map[string]func(*rawClient){
+		"ROLLBACK": func(c *rawClient) {
+			for _, sql := range []string{"BEGIN", "DISCARD TEMP", "SELECT 1", "ROLLBACK"} {
+				c.value(sql)
+			}
+		},
+		"a refusal in its pipeline": func(c *rawClient) {
+			wantCode(t, c.batch(append(extendedQuery("DISCARD TEMP"), extendedQuery("SELECT pg_read_file('x')")...)...), "42501")
+		},
+	} {
+		c := dialRaw(t, g.URL)
+		c.value("SET pgjudge.hold = off")
+		c.value("CREATE TEMP TABLE mine AS SELECT 7 AS id")
+		undone(c)
+		wantEqual(t, "the refusal after "+name, c.run("TABLE mine").Error.Message, "")
+	}
+}
+
 func TestABlockOfPgjudgesOwnTakesNoSavepointOrChain(t *testing.T) {
 	t.Parallel()
 	for _, mode := range []string{"approve", "review"} {

@@ -23,8 +23,9 @@ type savepoint struct {
 	mark   changes.Mark
 }
 
-// errNoBlock is the error that the server would give, if pgjudge had not begun a block of its own.
-var errNoBlock = &refusal.Error{Code: "25P01", Reason: "it needs a transaction block", Message: "savepoints and AND CHAIN can only be used in transaction blocks"}
+// errNoBlock has the code that the server would give, if pgjudge had not begun a block of its own.
+var errNoBlock = &refusal.Error{Code: "25P01", Reason: "it needs a transaction block",
+	Message: "pgjudge refused a savepoint or AND CHAIN outside a transaction block. Send BEGIN first."}
 
 // control runs a statement that begins, divides or ends the transaction. own is set if it is itself a write.
 func (w *work) control(st *backend.Statement, own *write, run func() error) error {

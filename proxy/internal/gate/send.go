@@ -102,10 +102,11 @@ func (s *sender) supervises(st *backend.Statement) bool {
 
 // forwarded notes a statement that runs unsupervised.
 func (s *sender) forwarded(st *backend.Statement) {
-	switch {
-	case st.Outline.Role.Controls():
+	role := st.Outline.Role
+	if role.Controls() {
 		s.server.Transaction.Controlled()
-	case !st.Outline.Role.RunsCode():
+	}
+	if !role.RunsCode() && role != script.Begin { // a rollback undoes DISCARD TEMP
 		s.gate.verdicts.stirred()
 	}
 }
@@ -282,6 +283,9 @@ func (s *sender) runPart(part *backend.Statement, whole *clearance, batched bool
 // there is one. err is how the batch has gone so far.
 func (s *sender) conclude(err error) error {
 	tx := &s.server.Transaction
+	if tx.Altered() { // the server ends that one, and may roll it back
+		s.gate.verdicts.stirred()
+	}
 	if !tx.Implicit() {
 		return err
 	}
