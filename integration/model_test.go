@@ -40,6 +40,9 @@ func TestRealModelIsAskedAndHeard(t *testing.T) {
 			if strings.Contains(o.Stderr, "endpoint answered") {
 				t.Error("the model's server failed")
 			}
+			if strings.Contains(o.Stderr, "cut off by Ollama") { // which then reports no tokens
+				return
+			}
 			for _, kind := range []string{"prompt", "completion"} {
 				if metric(t, console, `pgjudge_model_tokens_total{[^}]*"`+kind+`"[^}]*}`) == 0 {
 					t.Errorf("no %s tokens were counted", kind)

@@ -95,7 +95,7 @@ func (c *call) attempt(ctx context.Context) (string, error) {
 	c.spent.PromptTokens += read
 	c.spent.CompletionTokens += max(response.Usage.CompletionTokens, response.Usage.TotalTokens-read)
 
-	if response.SystemFingerprint == "fp_ollama" && !client.window.loaded.Swap(true) {
+	if response.fromOllama() && !client.window.loaded.Swap(true) {
 		client.window.learn(client.endpoint.loadedContext(ctx, client.options.Model))
 	}
 	if c.request.tokens() <= client.window.tokens() && c.request.wasCut(read) {

@@ -84,6 +84,8 @@ func TestOnlyAWholeAnswerIsReturned(t *testing.T) {
 		{llmtest.Response{Body: `{"choices": [{"message": {"content": null, "refusal": "I can't help."}}]}`}, "refused: I can't help."},
 		{llmtest.Response{Status: 400, Body: `[{"error": {"code": 400, "message": "No such key", "status": "INVALID_ARGUMENT"}}]`}, "400: No such key"},
 		{llmtest.Response{Text: "<think>read</think> "}, llm.ErrEmpty.Error()},
+		{llmtest.Response{Body: `{"system_fingerprint": "fp_ollama", "choices": [{"message": {"content": "SELECT 1000"}, "finish_reason": null}]}`}, "cut off by Ollama"},
+		{llmtest.Response{Body: `{"choices": [{"message": {"content": "read"}}]}`}, "read"},
 		{llmtest.Response{Body: `{"choices": []}`}, "holds no chat completion"},
 		{llmtest.Response{Body: `<html>`}, "holds no chat completion"},
 		{llmtest.Response{Body: `{"error": {"message": "over\nloaded"}}`}, "200: over loaded"},

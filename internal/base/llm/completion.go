@@ -15,6 +15,8 @@ type completion struct {
 	refusal   string // the model's, fit to show
 }
 
+func (c completion) fromOllama() bool { return c.SystemFingerprint == "fp_ollama" }
+
 // answer returns the answer proper, or an error if there is no whole one.
 func (c completion) answer(stop []string) (string, error) {
 	choice, usage := c.Choices[0], c.Usage
@@ -33,6 +35,8 @@ func (c completion) answer(stop []string) (string, error) {
 		return "", errCutOffThinking
 	case cutOff:
 		return "", ErrCutOff
+	case choice.FinishReason == "" && c.fromOllama(): // others may give no reason for a whole one
+		return "", errBrokenOff
 	}
 	for _, word := range stop {
 		text, _, _ = strings.Cut(text, word)

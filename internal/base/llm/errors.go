@@ -18,6 +18,8 @@ var (
 	ErrBudget      = errors.New("the budget of model calls is used up")
 )
 
+var errBrokenOff = fmt.Errorf("%w by Ollama, which stops a model that keeps repeating itself", ErrCutOff)
+
 var errCutOffThinking = fmt.Errorf("%w while it was still thinking; see llm.output_tokens and llm.reasoning_effort", ErrCutOff)
 
 // overflowError is an endpoint's word that a request exceeds its context.
