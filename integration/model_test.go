@@ -22,6 +22,7 @@ func TestRealModelIsAskedAndHeard(t *testing.T) {
 		CREATE TABLE orders AS SELECT generate_series(1, 7) AS id;
 		CREATE FUNCTION edit_distance(text, text) RETURNS int STRICT LANGUAGE c AS '$libdir/fuzzystrmatch', 'levenshtein'`)
 
+	counted := false
 	for name, step := range map[string]struct{ sql, outcome string }{
 		"a verdict":        {"SELECT edit_distance('cat', 'cart')", `^1\n|ERROR:  25006: pgjudge .*model`},
 		"a question":       {"/* ask: how many orders are there? */", `NOTICE: |ERROR:  (38000|42\w{3}): pgjudge`},
@@ -43,11 +44,15 @@ func TestRealModelIsAskedAndHeard(t *testing.T) {
 			if strings.Contains(o.Stderr, "cut off by Ollama") { // which then reports no tokens
 				return
 			}
+			counted = true
 			for _, kind := range []string{"prompt", "completion"} {
 				if metric(t, console, `pgjudge_model_tokens_total{[^}]*"`+kind+`"[^}]*}`) == 0 {
 					t.Errorf("no %s tokens were counted", kind)
 				}
 			}
 		})
+	}
+	if !counted {
+		t.Error("Ollama broke off every reply, so no count of tokens was checked")
 	}
 }

@@ -3,6 +3,7 @@ package llm
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/sashabaranov/go-openai"
@@ -14,6 +15,9 @@ type completion struct {
 	reasoning bool   // it has Ollama's field for thoughts, which go-openai lacks
 	refusal   string // the model's, fit to show
 }
+
+// wholeEndings are the values of finish_reason with which endpoints end a reply that is complete.
+var wholeEndings = []string{"", "stop", "stop_sequence", "end_turn", "eos", "eos_token"}
 
 func (c completion) fromOllama() bool { return c.SystemFingerprint == "fp_ollama" }
 
@@ -37,6 +41,8 @@ func (c completion) answer(stop []string) (string, error) {
 		return "", ErrCutOff
 	case choice.FinishReason == "" && c.fromOllama(): // others may give no reason for a whole one
 		return "", errBrokenOff
+	case !slices.Contains(wholeEndings, strings.ToLower(string(choice.FinishReason))):
+		return "", fmt.Errorf("%w: the endpoint's finish_reason is %.40q", ErrCutOff, choice.FinishReason)
 	}
 	for _, word := range stop {
 		text, _, _ = strings.Cut(text, word)
